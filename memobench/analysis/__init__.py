@@ -1,0 +1,1 @@
+"""Reading a samples table: summaries, comparisons, frontiers, scaling, leaks and history."""

@@ -1,0 +1,30 @@
+"""The one error and the one warning that memobench raises, and the wording of a mistyped name."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class MemobenchError(ValueError):
+    """Bad input or usage. The message names the cause and the remedy."""
+
+
+class MemobenchWarning(UserWarning):
+    """Something weakens a result without preventing it."""
+
+
+def suggest(name: object, choices: Iterable[object]) -> str:
+    """Return the remedy for a mistyped `name`: the nearest choice, or else the choices.
+
+    >>> suggest("max_p96_ms", ["max_p95_ms", "max_error_rate"])
+    'did you mean "max_p95_ms"?'
+    >>> suggest("x", ["old", "new"])
+    'choose from "old", "new"'
+    """
+    by_folded = {str(choice).casefold(): str(choice) for choice in choices}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    if nearest:
+        return f'did you mean "{by_folded[nearest[0]]}"?'
+    if not by_folded:
+        return "there is nothing to choose from"
+    listed = ", ".join(f'"{choice}"' for choice in list(by_folded.values())[:12])
+    return f"choose from {listed}{', …' if len(by_folded) > 12 else ''}"

@@ -1,0 +1,1 @@
+"""Taking samples: cases, their schedule, the timing loops, workers and the stamp."""

@@ -1,0 +1,197 @@
+"""What to measure: a Case, and a Suite of them, both checked when they are made."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+from .. import schema
+from ..errors import MemobenchError, suggest
+
+Hook = Callable[..., Any]
+Param = str | int | float | bool | None
+
+MAX_ITERATIONS = 10_000_000
+MAX_WARMUP = 1_000_000
+MAX_CONCURRENCY = 10_000
+MAX_COLD = 100_000
+_HOOKS = ("setup", "teardown", "before_each", "after_each", "validate", "score")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One thing to time. `name` says what is done, `candidate` who does it.
+
+    Cases of one name and equal `params` are interleaved and compared. Only `run` is timed. A hook gets
+    `ctx` if it requires an argument (`validate` and `score` get the result first), and may be async.
+
+    >>> Case("sort", lambda ctx: sorted(ctx.state), setup=lambda: [3, 1, 2], validate=lambda out: out[0] == 1)
+    Case('sort', candidate='default')
+    """
+
+    name: str
+    run: Hook
+    _: KW_ONLY
+    candidate: str = schema.DEFAULT_CANDIDATE
+    description: str = ""
+    tags: Sequence[str] = ()
+    params: Mapping[str, Param] = field(default_factory=dict)
+    items: Mapping[Any, Any] | None = None
+    categories: Mapping[Any, str] | None = None  # item id to the text of its `category` column
+    dataset: str | None = None
+    stub: bool = False
+    iterations: int | None = None
+    duration: float | None = None
+    warmup: int | None = None
+    cold: int = 0
+    concurrency: int | None = None
+    rate: float | None = None
+    arrivals: Literal["even", "poisson"] = "even"
+    background: Case | None = None
+    timeout: float | None = None
+    setup: Hook | None = None
+    teardown: Hook | None = None
+    before_each: Hook | None = None
+    after_each: Hook | None = None
+    validate: Hook | None = None
+    score: Hook | None = None
+    failure_scores: Mapping[str, float] = field(default_factory=dict)  # what a failed call scores
+
+    def __post_init__(self) -> None:
+        try:
+            self._check()
+        except MemobenchError as error:
+            raise MemobenchError(f'case "{self.name}": {error}') from None
+        object.__setattr__(self, "tags", (self.tags,) if isinstance(self.tags, str) else tuple(self.tags))
+        object.__setattr__(self, "params", {str(key): _plain(value) for key, value in self.params.items()})
+
+    def __repr__(self) -> str:
+        params = f", params={self.params}" if self.params else ""
+        return f"Case({self.name!r}, candidate={self.candidate!r}{params})"
+
+    @classmethod
+    def command(
+        cls,
+        name: str,
+        args: str | Sequence[str | os.PathLike[str]] | None = None,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+        **settings: Any,
+    ) -> Case:
+        """Return a case that times a whole process, with its `cpu_ms` and `peak_mb`.
+
+        `args` (by default `name`) is a list, or text that is split as a shell would but never given to
+        one. `env` adds to the environment. An exit status other than 0 is a failure.
+
+        >>> Case.command("start-up", ["python", "-c", "pass"], iterations=20)
+        Case('start-up', candidate='default')
+        """
+        from .command import command_hooks
+
+        return cls(name, **command_hooks(name if args is None else args, cwd, env, settings))
+
+    def _check(self) -> None:
+        for setting in ("name", "candidate"):
+            if not isinstance(text := getattr(self, setting), str) or not text.strip():
+                raise MemobenchError(f"{setting} must be text that is not empty, not {text!r}")
+        for setting in ("run", *_HOOKS):
+            if not callable(hook := getattr(self, setting)) and (hook is not None or setting == "run"):
+                raise MemobenchError(
+                    f"{setting} must be a function, not {type(hook).__name__}; pass it without calling it"
+                )
+        check_count("iterations", self.iterations, 1, MAX_ITERATIONS)
+        check_count("warmup", self.warmup, 0, MAX_WARMUP)
+        check_count("cold", self.cold, 0, MAX_COLD)
+        check_count("concurrency", self.concurrency, 1, MAX_CONCURRENCY)
+        for setting in ("timeout", "duration", "rate"):
+            check_positive(setting, getattr(self, setting))
+        if self.iterations is not None and self.duration is not None:
+            raise MemobenchError("give iterations or duration, not both")
+        if self.rate and self.duration and self.rate * self.duration > MAX_ITERATIONS:
+            raise MemobenchError(f"rate × duration is over {MAX_ITERATIONS:,} calls; lower one of them")
+        if self.arrivals not in ("even", "poisson"):
+            raise MemobenchError(
+                f'unknown arrivals "{self.arrivals}"; {suggest(self.arrivals, ["even", "poisson"])}'
+            )
+        if self.items is not None and not (isinstance(self.items, Mapping) and self.items):
+            raise MemobenchError("items must be a dict of id to input, with at least one entry")
+        if not isinstance(self.params, Mapping):
+            raise MemobenchError(f"params must be a dict, not {type(self.params).__name__}")
+        if self.background is not None and not isinstance(self.background, Case):
+            raise MemobenchError('background must be a Case, such as mb.Case("ingest", add, rate=100)')
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A named list of cases. Suites add with `+`.
+
+    >>> len(Suite("reads", [Case("get", dict)]) + Suite("writes", [Case("put", dict)]))
+    2
+    """
+
+    name: str
+    cases: Sequence[Case]
+    description: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise MemobenchError(f"a suite's name must be text that is not empty, not {self.name!r}")
+        object.__setattr__(self, "cases", (self.cases,) if isinstance(self.cases, Case) else (*self.cases,))
+        if not self.cases:
+            raise MemobenchError(f'suite "{self.name}" has no cases; give it at least one')
+        seen = set()
+        for case in self.cases:
+            if not isinstance(case, Case):
+                raise MemobenchError(f'suite "{self.name}" holds a {type(case).__name__}; wrap it in mb.Case')
+            if (key := (group_key(case), case.candidate)) in seen:
+                raise MemobenchError(
+                    f'suite "{self.name}" has a duplicate case "{case.name}" for candidate '
+                    f'"{case.candidate}"; give one of them another name, candidate or params'
+                )
+            seen.add(key)
+
+    def __add__(self, other: Suite) -> Suite:
+        if not isinstance(other, Suite):
+            return NotImplemented
+        names = dict.fromkeys([*self.name.split(" + "), *other.name.split(" + ")])
+        descriptions = dict.fromkeys(filter(None, (self.description, other.description)))
+        return Suite(" + ".join(names), (*self.cases, *other.cases), "\n".join(descriptions))
+
+    def __iter__(self) -> Iterator[Case]:
+        return iter(self.cases)
+
+    def __len__(self) -> int:
+        return len(self.cases)
+
+
+def group_key(case: Case) -> tuple[str, frozenset[tuple[str, Param]]]:
+    """Return what the cases that are interleaved with `case` have in common."""
+    return case.name, frozenset(case.params.items())
+
+
+def check_count(setting: str, value: object, least: int, most: int) -> None:
+    if value is None:
+        return
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise MemobenchError(f"{setting} must be a whole number from {least} to {most:,}, not {value!r}")
+
+
+def check_positive(setting: str, value: object) -> None:
+    if value is None:
+        return
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise MemobenchError(f"{setting} must be a number above 0, not {value!r}")
+
+
+def _plain(value: object) -> Param:
+    """Return a parameter as a value that can group rows and be saved."""
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    return float(value) if isinstance(value, numbers.Real) else str(value)

@@ -1,0 +1,133 @@
+"""What an adapter must offer. The protocols are structural: a class fits without importing them.
+
+Every method may be sync or async, and is called with positional arguments. Any adapter may also have
+`close()`, `clear()`, `settings()` (recorded in the stamp) and `stub = True`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+T = TypeVar("T")
+MaybeAwaitable: TypeAlias = T | Awaitable[T]
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """One thing to remember."""
+
+    id: str
+    text: str
+    embedding: ArrayLike | None = field(default=None, repr=False, compare=False)
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+
+class Hit(NamedTuple):
+    """One answer to a search; a higher score is a better match."""
+
+    id: str
+    score: float
+
+
+# Best first. A plain id or an (id, score) pair is taken as a hit too.
+Hits: TypeAlias = Iterable[Hit | tuple[str, float] | str]
+
+
+@runtime_checkable
+class Embedder(Protocol):
+    """Turns texts into vectors, one for each, in order."""
+
+    def embed(self, texts: Sequence[str]) -> MaybeAwaitable[ArrayLike]: ...
+
+
+@runtime_checkable
+class Reranker(Protocol):
+    """Orders documents by how well they answer a query."""
+
+    def rerank(self, query: str, documents: Sequence[Document], top_k: int) -> MaybeAwaitable[Hits]: ...
+
+
+@runtime_checkable
+class RecallStore(Protocol):
+    """Finds documents by cosine similarity, among those whose metadata equals the filter's.
+
+    `upsert` replaces a document of the same id. `delete(ids)` is optional.
+    """
+
+    def upsert(self, documents: Sequence[Document]) -> MaybeAwaitable[None]: ...
+
+    def query(
+        self, embedding: ArrayLike, top_k: int, filter: Mapping[str, Any] | None = None
+    ) -> MaybeAwaitable[Hits]: ...
+
+
+@runtime_checkable
+class MemoryStore(Protocol):
+    """Keeps text under a path."""
+
+    def write(self, path: str, text: str) -> MaybeAwaitable[None]: ...
+
+    def read(self, path: str) -> MaybeAwaitable[str]: ...
+
+
+@runtime_checkable
+class Retriever(Protocol):
+    """Finds documents from text."""
+
+    def add(self, documents: Sequence[Document]) -> MaybeAwaitable[None]: ...
+
+    def search(self, text: str, top_k: int) -> MaybeAwaitable[Hits]: ...
+
+
+@runtime_checkable
+class GraphStore(Protocol):
+    """Keeps directed, time-stamped links between memories."""
+
+    def link(self, source: str, target: str, relation: str, valid_from: datetime) -> MaybeAwaitable[None]: ...
+
+    def neighbours(self, id: str, depth: int) -> MaybeAwaitable[Hits]:
+        """Return the memories within `depth` outgoing links of `id`, each once, without `id` itself."""
+
+    def timeline(self, id: str) -> MaybeAwaitable[Iterable[Any]]:
+        """Return the outgoing links of `id`, oldest first: their targets' ids, or records with a `target`."""
+
+
+@runtime_checkable
+class AgentMemory(Retriever, GraphStore, Protocol):
+    """A Retriever and a GraphStore whose `recall` also weighs, and records, use."""
+
+    def recall(self, text: str, top_k: int) -> MaybeAwaitable[Hits]: ...
+
+
+def hit_ids(hits: object) -> list[str]:
+    """Return the ids in an adapter's answer, in order; raise TypeError if it is not a list of hits.
+
+    >>> hit_ids([Hit("a", 0.9), ("b", 0.5), "c"])
+    ['a', 'b', 'c']
+    """
+    if isinstance(hits, str | bytes | Mapping) or not isinstance(hits, Iterable):
+        raise TypeError(f"expected a list of hits, got {type(hits).__name__}")
+    return [_hit_id(hit) for hit in hits]
+
+
+def _hit_id(hit: object) -> str:
+    found = hit[0] if isinstance(hit, tuple | list) and len(hit) == 2 else getattr(hit, "id", hit)
+    if isinstance(found, str) or hasattr(found, "__index__"):
+        return str(found)
+    raise TypeError(f"a hit is an id, an (id, score) pair or a Hit, not {type(hit).__name__}")
+
+
+def missing_methods(adapter: object, protocol: type) -> list[str]:
+    """Return the names of the protocol's methods that `adapter` lacks.
+
+    >>> missing_methods(object(), Retriever)
+    ['add', 'search']
+    """
+    wanted = (name for name in dir(protocol) if not name.startswith("_"))
+    return [name for name in wanted if not callable(getattr(adapter, name, None))]

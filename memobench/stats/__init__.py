@@ -1,0 +1,1 @@
+"""Statistics on arrays. Nothing here knows of DataFrames or of the rest of the package."""
