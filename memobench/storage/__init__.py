@@ -1,0 +1,1 @@
+"""Results on disk: our own formats, and those of other tools."""

@@ -1,0 +1,33 @@
+"""The version of each format that memobench writes. A release reads every earlier version."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from ..errors import MemobenchError
+
+MARK: Final = "memobench"  # the key under which a file says what it is
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    version: int
+
+    def header(self) -> dict[str, object]:
+        return {"format": self.name, "version": self.version}
+
+    def check(self, version: object, place: object) -> None:
+        if not isinstance(version, int) or version < 1:
+            raise MemobenchError(f"{place}: the format version is {version!r}; write the file again")
+        if version > self.version:
+            raise MemobenchError(
+                f"{place}: written in version {version} of the {self.name} format, and this memobench "
+                f"reads up to version {self.version}; upgrade memobench"
+            )
+
+
+SAMPLES: Final = Format("samples", 1)
+CSV: Final = Format("CSV", 1)
+REPORT: Final = Format("report", 1)
+BASELINE: Final = Format("baseline", 1)
+HISTORY: Final = Format("history", 1)
