@@ -1,0 +1,186 @@
+"""What a table for people holds: which columns of which frame, as text, and the notes below it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+
+import pandas as pd
+
+from .. import schema
+from ..analysis import columns
+from . import units, words
+from .escaping import plain
+from .labels import Row, case_label, param_value, records, text_of, without_constant_params
+
+VERDICT_HEADING = "Verdict"
+_EXPECTED, _ACTUAL = "expected", "actual"
+_TIMES = (columns.MEDIAN_MS, columns.P95_MS, columns.P99_MS)
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    cells: Sequence[str]
+    numeric: bool = False
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One or more grids, and the lines below them. Nothing in it is escaped yet."""
+
+    grids: Sequence[Sequence[Column]]
+    notes: Sequence[str] = ()
+
+
+def lay_out(frame: pd.DataFrame) -> Layout:
+    """Return the layout that suits a summary, a comparison or gate failures, or else the frame as it is."""
+    names = set(frame.columns)
+    if frame.empty:
+        return Layout([], ["There are no rows to show."])
+    if words.is_comparison(frame):
+        return _comparison(records(without_constant_params(frame)))
+    if {schema.CASE, columns.METRIC, _EXPECTED, _ACTUAL} <= names:
+        return _failures(records(frame))
+    if {schema.CASE, columns.COUNT, columns.MEDIAN_MS} <= names and schema.COMMIT not in names:
+        return _summary(without_constant_params(frame))
+    return _as_it_is(frame)
+
+
+def _column(heading: str, rows: list[Row], cell: Callable[[Row], str], numeric: bool = True) -> Column:
+    return Column(plain(heading), [plain(cell(row)) for row in rows], numeric)
+
+
+def _text(heading: str, rows: list[Row], name: str) -> Column:
+    return _column(heading, rows, lambda row: text_of(row, name), numeric=False)
+
+
+def _keys(rows: list[Row]) -> list[Column]:
+    keys = [_column("Case", rows, case_label, numeric=False)]
+    if {text_of(row, schema.CANDIDATE) for row in rows} - {"", schema.DEFAULT_CANDIDATE}:
+        keys.append(_text("Candidate", rows, schema.CANDIDATE))
+    if len({text_of(row, schema.RUN) for row in rows}) > 1:
+        keys.append(_text("Run", rows, schema.RUN))
+    return keys
+
+
+def _measured(rows: list[Row], name: str, *, interval: bool = False) -> Column:
+    show = units.format_estimate if interval else units.format_value
+    label = units.metric_label(name)
+    heading = label if label == name or name in _TIMES[1:] else label[0].upper() + label[1:]
+    return _column(heading, rows, lambda row: show(name, *words.estimate(row, name)))
+
+
+def _summary(frame: pd.DataFrame) -> Layout:
+    rows = records(frame)
+    present = [str(name) for name in frame.select_dtypes("number").dropna(axis=1, how="all")]
+    times = [*_keys(rows), _column("Calls", rows, partial(_count, columns.COUNT))]
+    if columns.FAILURES in present and frame[columns.FAILURES].any():
+        times.append(_column("Failed", rows, partial(_count, columns.FAILURES)))
+    shown = [name for name in (*_TIMES, columns.THROUGHPUT) if name in present]
+    if columns.MEAN_MS in present and columns.P95_MS not in present:
+        shown.insert(1, columns.MEAN_MS)
+    times += [_measured(rows, name, interval=name == columns.MEDIAN_MS) for name in shown]
+    marks, notes = _footnotes(rows)
+
+    ends = {end for name in present for end in columns.bounds(name)}
+    known = {*ends, *schema.RESERVED, *schema.param_columns(frame), *units.COUNTS}
+    known |= {columns.ERROR_RATE, columns.THROUGHPUT}
+    others = [name for name in present if name not in known and not units.is_latency(name)]
+    scores = [name for name in others if units.is_quality(name)]
+    grids = [[*times, *marks]]
+    for names, at_once in ((scores, 4), ([name for name in others if name not in scores], 5)):
+        for start in range(0, len(names), at_once):
+            part = names[start : start + at_once]
+            having = [row for row in rows if any(text_of(row, name) for name in part)]
+            grids.append([*_keys(having), *(_measured(having, name, interval=True) for name in part)])
+    return Layout(grids, notes)
+
+
+def _count(name: str, row: Row) -> str:
+    return f"{int(row[name]):,}" if text_of(row, name) else units.MISSING
+
+
+def _comparison(rows: list[Row]) -> Layout:
+    def side(name: str, row: Row) -> str:
+        return units.format_value(str(row[columns.METRIC]), *words.estimate(row, name))
+
+    baselines = list(dict.fromkeys(text_of(row, columns.BASELINE) for row in rows))
+    marks, notes = _footnotes(rows)
+    grid = [
+        *_keys(rows),
+        *([_text("Against", rows, columns.BASELINE)] if len(baselines) > 1 else []),
+        _text("Metric", rows, columns.METRIC),
+        _column("Baseline", rows, partial(side, columns.BASELINE_VALUE)),
+        _column("Value", rows, partial(side, columns.VALUE)),
+        _column("Change", rows, words.change),
+        _column("p", rows, lambda row: units.format_p(row.get(columns.P_VALUE))),
+        _text(VERDICT_HEADING, rows, columns.VERDICT),
+        *marks,
+    ]
+    return Layout(
+        [grid], [plain(f"The baseline is {baselines[0]}."), *notes] if len(baselines) == 1 else notes
+    )
+
+
+def _failures(rows: list[Row]) -> Layout:
+    def amount(name: str, row: Row) -> str:
+        if not text_of(row, name):
+            return "no data" if name == _ACTUAL else units.MISSING
+        if not isinstance(row[name], Real):
+            return str(row[name])
+        metric, other = str(row[columns.METRIC]), row[_ACTUAL if name == _EXPECTED else _EXPECTED]
+        text = units.format_value(metric, row[name])
+        if (
+            isinstance(other, Real)
+            and other != row[name]
+            and text == units.format_value(metric, float(other))
+        ):
+            # A limit missed by a hair must not read as the limit itself.
+            unit, size = units.unit_for(metric, row[name])
+            return units.with_unit(f"{row[name] / size:.7g}", unit)
+        return text
+
+    marks, notes = _footnotes(rows)
+    amounts = [_column(name.title(), rows, partial(amount, name)) for name in (_EXPECTED, _ACTUAL)]
+    verdict = Column(VERDICT_HEADING, ["failed"] * len(rows))
+    return Layout([[*_keys(rows), _text("Metric", rows, columns.METRIC), *amounts, verdict, *marks]], notes)
+
+
+def _as_it_is(frame: pd.DataFrame) -> Layout:
+    def cell(name: str, value: object) -> str:
+        if pd.api.types.is_scalar(value) and pd.isna(value):  # type: ignore[call-overload]
+            return units.MISSING
+        if not isinstance(value, float) or value.is_integer() or name.startswith(schema.PARAM_PREFIX):
+            return param_value(value)
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+    if any(frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    grid = [
+        Column(plain(name), [plain(cell(str(name), value)) for value in values], values.dtype.kind in "fiu")
+        for name, values in frame.items()
+        if name != columns.NOTE
+    ]
+    marks, notes = _footnotes(records(frame))
+    return Layout([[*grid, *marks]], notes)
+
+
+def _footnotes(rows: list[Row]) -> tuple[list[Column], list[str]]:
+    """Return a column of note numbers, if any row has a note, and each note once."""
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for position, row in enumerate(rows):
+        for sentence in filter(None, dict.fromkeys(text_of(row, columns.NOTE).split("; "))):
+            rows_of[sentence].append(position)
+    # Sentences that always come together, such as a symptom and its remedy, are one note.
+    together: dict[tuple[int, ...], list[str]] = defaultdict(list)
+    for sentence, positions in rows_of.items():
+        together[tuple(positions)].append(sentence)
+    numbers: list[list[str]] = [[] for _ in rows]
+    notes = []
+    for number, (marked, sentences) in enumerate(together.items(), 1):
+        notes.append(plain(f"({number}) {'; '.join(sentences)}"))
+        for position in marked:
+            numbers[position].append(str(number))
+    return ([Column("Note", [",".join(cell) for cell in numbers])] if notes else []), notes

@@ -1,0 +1,111 @@
+"""Tables for people, as HTML that suits a light or a dark page."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import pandas as pd
+
+from .. import schema
+from ..analysis.columns import BETTER, INCONCLUSIVE, SAME, WORSE
+from ..errors import MemobenchError
+from .escaping import NO_MATH, html
+from .layout import VERDICT_HEADING, Column, lay_out
+from .tables import markdown_table, text_table
+
+# Blue against vermilion, which colour-blind readers can tell apart; white text is legible on each.
+VERDICT_COLOURS = {BETTER: "#0067a3", WORSE: "#b84a00", SAME: "#56606b", INCONCLUSIVE: "#737b85"}
+
+# The styles are inline because notebooks strip <style> from outputs that are not trusted.
+_TABLE = "border-collapse:collapse;margin:0 0 12px;table-layout:auto;font-size:13px;color:inherit"
+_CELL = "padding:4px 10px;border-bottom:1px solid rgba(128,128,128,.25);line-height:1.4"
+_NUMBER = "text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums"
+_BADGE = "padding:1px 8px;border-radius:9px;white-space:nowrap"
+
+
+@runtime_checkable
+class GateResult(Protocol):
+    @property
+    def failures(self) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """A frame that shows as HTML in a notebook, and prints as aligned text."""
+
+    frame: pd.DataFrame
+    when_empty: str = "There are no rows to show."
+
+    def __repr__(self) -> str:
+        return self.when_empty if self.frame.empty else text_table(self.frame)
+
+    def to_markdown(self) -> str:
+        return self.when_empty if self.frame.empty else markdown_table(self.frame)
+
+    def to_html(self) -> str:
+        if self.frame.empty:
+            return paragraphs([self.when_empty])
+        layout = lay_out(self.frame)
+        grids = "".join(map(_grid, layout.grids))
+        return f'<div class="memobench-table {NO_MATH}">{grids}{paragraphs(layout.notes, small=True)}</div>'
+
+    _repr_html_ = to_html
+
+
+def table(frame: pd.DataFrame | GateResult) -> Table:
+    """Return a summary, a comparison or a gate's result styled for reading. Samples are summarized first.
+
+    The table shows itself in a notebook, prints as text, and has `to_html()` and `to_markdown()`.
+
+    >>> table(pd.DataFrame({"case": ["get"], "count": [200], "median_ms": [0.10432]}))
+    Case  Calls  Median
+    ----  -----  ------
+    get     200  104 µs
+    """
+    if isinstance(frame, pd.DataFrame):
+        if schema.DURATION_MS in frame and not frame.empty:
+            from ..analysis.summary import summarize
+
+            frame = summarize(frame)
+        return Table(frame)
+    if isinstance(frame, GateResult):
+        return Table(frame.failures, "Every gate passed.")
+    raise MemobenchError(
+        f"expected a frame or a gate's result, got {type(frame).__name__}; "
+        "pass what mb.summarize, mb.compare or mb.check returns"
+    )
+
+
+def paragraphs(lines: Iterable[str], *, small: bool = False) -> str:
+    """Return each line as an HTML paragraph of plain text."""
+    size = "font-size:12px;opacity:.75;margin:2px 0" if small else "font-size:14px;margin:4px 0"
+    style = f"{size};line-height:1.45;text-align:left;overflow-wrap:anywhere"
+    return "".join(f'<p class="{NO_MATH}" style="{style}">{html(line)}</p>' for line in lines)
+
+
+def _grid(grid: Sequence[Column]) -> str:
+    styles = [f"{_CELL};{_NUMBER if column.numeric else 'text-align:left'}" for column in grid]
+    head = "".join(
+        f'<th scope="col" style="{style}">{html(column.heading)}</th>'
+        for column, style in zip(grid, styles, strict=True)
+    )
+    cells = [
+        [f'<td style="{style}">{_cell(column, cell)}</td>' for cell in column.cells]
+        for column, style in zip(grid, styles, strict=True)
+    ]
+    body = "".join(f'<tr style="background:none">{"".join(row)}</tr>' for row in zip(*cells, strict=True))
+    return (
+        f'<div style="overflow-x:auto"><table style="{_TABLE}">'
+        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
+    )
+
+
+def _cell(column: Column, text: str) -> str:
+    if column.heading == VERDICT_HEADING:
+        colour = VERDICT_COLOURS.get(text, VERDICT_COLOURS[WORSE])
+        look = f"border:1px solid {colour}" if text == INCONCLUSIVE else f"background:{colour};color:#fff"
+        return f'<span style="{_BADGE};{look}">{html(text)}</span>'
+    value, bracket, interval = text.partition(" (")
+    if column.numeric and bracket:
+        return f'{html(value)} <span style="opacity:.65">({html(interval)}</span>'
+    return html(text)

@@ -1,0 +1,63 @@
+"""Tables for people, as text for a terminal and as Markdown."""
+
+import textwrap
+from collections.abc import Sequence
+
+import pandas as pd
+from tabulate import tabulate
+
+from . import escaping
+from .layout import Column, lay_out
+
+WIDTH = 110
+_NARROWEST_NAME = 16
+
+
+def text_table(frame: pd.DataFrame) -> str:
+    """Return a summary, a comparison, gate failures or any other frame as aligned text.
+
+    >>> print(text_table(pd.DataFrame({"case": ["get"], "count": [200], "median_ms": [0.10432]})))
+    Case  Calls  Median
+    ----  -----  ------
+    get     200  104 µs
+    """
+    layout = lay_out(frame)
+    notes = "\n".join(textwrap.fill(note, WIDTH, subsequent_indent="    ") for note in layout.notes)
+    return "\n\n".join(filter(None, [*map(_text_grid, layout.grids), notes]))
+
+
+def markdown_table(frame: pd.DataFrame) -> str:
+    """Return the table of `text_table` as Markdown, with all text escaped."""
+    layout = lay_out(frame)
+    return "\n\n".join([*map(_markdown_grid, layout.grids), *map(escaping.markdown, layout.notes)])
+
+
+def _text_grid(grid: Sequence[Column]) -> str:
+    widths = [max(map(len, [column.heading, *column.cells])) for column in grid]
+    # Only names give way, by wrapping, and the widest first.
+    names = [position for position, column in enumerate(grid) if not column.numeric]
+    for _ in range(sum(widths) + 2 * (len(grid) - 1) - WIDTH):
+        widest = max(names, key=widths.__getitem__, default=None)
+        if widest is None or widths[widest] <= _NARROWEST_NAME:
+            break
+        widths[widest] -= 1
+    cells = [
+        [column.heading, "-" * width, *(textwrap.fill(cell, width) for cell in column.cells)]
+        for column, width in zip(grid, widths, strict=True)
+    ]
+    # The headings go in as rows, since tabulate pads real ones by two more columns each.
+    return tabulate(
+        zip(*cells, strict=True),
+        tablefmt="plain",
+        disable_numparse=True,
+        colalign=["right" if column.numeric else "left" for column in grid],
+    )
+
+
+def _markdown_grid(grid: Sequence[Column]) -> str:
+    cells = [
+        [escaping.markdown(column.heading), "---:" if column.numeric else "---"]
+        + [escaping.markdown(cell) for cell in column.cells]
+        for column in grid
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*cells, strict=True))
