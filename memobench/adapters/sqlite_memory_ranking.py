@@ -64,7 +64,7 @@ def fused(*rankings: Ranking) -> Ranking:
 
 
 def weight_of_use(uses: int, idle_s: float) -> float:
-    """Return a factor from 1 to 1.5: use settles close calls, and cannot lift a poor match over a good one."""
+    """Return a factor from 1 to 1.5: use settles close calls, and never lifts a poor match far."""
     frequency = min(math.log1p(uses) / math.log1p(_SATURATING_USES), 1)
     recency = math.exp2(-max(idle_s, 0) / _HALF_LIFE_S)
     return 1 + 0.3 * frequency + 0.2 * recency
