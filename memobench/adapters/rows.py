@@ -1,0 +1,96 @@
+"""Ids, filters and locking for an index that knows only numbered vectors."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .vectors import Tags
+
+RowNumbers = NDArray[np.int64]
+_MOST_CACHED_FILTERS = 256
+
+
+class Rows:
+    """Which document is in which row. A removed document leaves a dead row."""
+
+    def __init__(self) -> None:
+        self.ids: list[str] = []
+        self.tags: list[Tags] = []
+        self.row_of: dict[str, int] = {}
+        self._tagged: defaultdict[str, set[int]] = defaultdict(set)
+        self._matching: dict[tuple[str, ...], RowNumbers] = {}
+
+    def place(self, id: str, tags: Tags, *, reuse: bool) -> int:
+        """Return the row for a document: its old one if `reuse`, else the next."""
+        row = self.remove(id)
+        if row is None or not reuse:
+            row = len(self.ids)
+            self.ids.append(id)
+            self.tags.append(tags)
+        self.row_of[id], self.tags[row] = row, tags
+        for tag in tags.values():
+            self._tagged[tag].add(row)
+        return row
+
+    def remove(self, id: str) -> int | None:
+        self._matching.clear()
+        row = self.row_of.pop(id, None)
+        if row is not None:
+            for tag in self.tags[row].values():
+                self._tagged[tag].discard(row)
+        return row
+
+    def matching(self, tags: Tags) -> RowNumbers | None:
+        """Return the live rows that have all the tags, in order, or None for every row."""
+        if not tags and len(self.row_of) == len(self.ids):
+            return None
+        wanted = tuple(tags.values())
+        if (found := self._matching.get(wanted)) is None:
+            groups = sorted((self._tagged.get(tag, set()) for tag in wanted), key=len)
+            rows: Iterable[int] = set.intersection(*groups) if groups else self.row_of.values()
+            if len(self._matching) >= _MOST_CACHED_FILTERS:
+                self._matching.clear()
+            found = self._matching[wanted] = np.sort(np.fromiter(rows, np.int64))
+        return found
+
+    @property
+    def mostly_dead(self) -> bool:
+        return len(self.ids) > 2 * len(self.row_of)
+
+    def compact(self) -> tuple["Rows", list[int]]:
+        """Return the live rows, numbered afresh, and their old numbers."""
+        fresh, kept = Rows(), sorted(self.row_of.values())
+        for row in kept:
+            fresh.place(self.ids[row], self.tags[row], reuse=False)
+        return fresh, kept
+
+
+class ReadersWriter:
+    """Lets queries (`with lock:`) run side by side, and a write (`with lock.writing():`) alone."""
+
+    def __init__(self) -> None:
+        self._door = threading.Lock()
+        self._counting = threading.Lock()
+        self._all_left = threading.Condition(self._counting)
+        self._readers = 0
+
+    def __enter__(self) -> None:
+        with self._door, self._counting:
+            self._readers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._counting:
+            self._readers -= 1
+            if not self._readers and self._door.locked():
+                self._all_left.notify()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with self._door:
+            with self._all_left:
+                self._all_left.wait_for(lambda: not self._readers)
+            yield
