@@ -19,6 +19,10 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _TOO_DEEP = "is nested too deeply to be a benchmark's file; check that it is the right one"
 
 
+class NotResultsError(MemobenchError):
+    """A file is of another kind, as opposed to damaged. Among a folder's files it is passed over."""
+
+
 def unreadable(path: PathLike, error: OSError) -> MemobenchError:
     return MemobenchError(f"{path}: cannot read ({error.strerror or error}); check the path")
 

@@ -1,0 +1,67 @@
+"""Where, in a history of runs, a case began to change."""
+
+from collections.abc import Iterator
+from typing import Final
+
+import numpy as np
+import pandas as pd
+
+from .. import schema
+from ..errors import MemobenchError, suggest
+from . import columns
+
+CAPTURED_AT: Final = "captured_at"
+KIND: Final = "kind"
+BEFORE: Final = "before"
+AFTER: Final = "after"
+STEP, CREEP = ("step", "creep")
+
+
+def changes(history: pd.DataFrame, *, metric: str = "median") -> pd.DataFrame:
+    """Return a row for each step or creep in a frame from `mb.history`, with the run at which it began.
+
+    >>> times = [1.0, 1.01, 0.99, 1.0, 1.3, 1.31, 1.29, 1.3]
+    >>> history = pd.DataFrame({"case": "search", "commit": list("abcdefgh"), "median_ms": times})
+    >>> changes(history)[["case", "kind", "commit", "ratio"]].round(2)
+         case  kind commit  ratio
+    0  search  step      e    1.3
+    """
+    from ..stats.changepoints import find_changes  # here, since reading a history needs no ruptures
+
+    column = metric_column(history, metric)
+    keys = series_keys(history)
+    rows = []
+    for runs in each_series(history, column):
+        for change in find_changes(runs[column]):
+            first = runs.iloc[change.index]
+            ratio = change.after / change.before if change.before else np.nan
+            began = [first.get(CAPTURED_AT), first.get(schema.COMMIT)]
+            rows.append([*map(first.get, keys), change.kind, *began, change.before, change.after, ratio])
+    return pd.DataFrame(rows, columns=[*keys, KIND, CAPTURED_AT, schema.COMMIT, BEFORE, AFTER, columns.RATIO])
+
+
+def metric_column(history: pd.DataFrame, metric: str) -> str:
+    """Return the column that `metric` names: "p95" and "p95_ms" are the same."""
+    if not isinstance(history, pd.DataFrame) or schema.CASE not in history or schema.DURATION_MS in history:
+        raise MemobenchError("expected a history, with a row for each run and case; mb.history returns one")
+    known = [name for name in schema.measure_columns(history) if history[name].notna().any()]
+    for name in (f"{metric}_ms", metric):
+        if name in known:
+            return name
+    raise MemobenchError(f'the history has no figures for the metric "{metric}"; {suggest(metric, known)}')
+
+
+def series_keys(history: pd.DataFrame) -> list[str]:
+    """Return the columns that tell one series from another. Machines are never mixed."""
+    phase = [schema.PHASE] if schema.PHASE in history else []
+    return [schema.CASE, schema.CANDIDATE, *phase, *schema.param_columns(history), schema.MACHINE]
+
+
+def each_series(history: pd.DataFrame, column: str) -> Iterator[pd.DataFrame]:
+    """Yield each series' runs that have a figure in `column`, oldest first."""
+    runs = history[np.isfinite(history[column].astype("float64"))]
+    if CAPTURED_AT in runs:
+        runs = runs.sort_values(CAPTURED_AT, kind="stable")
+    codes = [pd.factorize(runs[key])[0] for key in series_keys(history) if key in runs]
+    for _, series in runs.groupby(codes, sort=False):
+        yield series

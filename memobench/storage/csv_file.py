@@ -1,0 +1,139 @@
+"""Samples as CSV or TSV: written so that a spreadsheet runs nothing, and read as a spreadsheet saves them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import schema
+from ..atomic import replacing
+from ..errors import MemobenchError
+from . import spelling
+from .csv_table import VERSION_COLUMN, Table, read_table
+from .frames import finished
+from .text import PathLike
+from .versions import CSV
+
+_VERSION_PREFIX = "csv-v"
+# A leading apostrophe tells a spreadsheet, and us, that the rest of the cell is text.
+_NEEDS_APOSTROPHE = re.compile(r"[=+\-@'\s]")
+_GUARDED_FORMULA = re.compile(r"'[=+\-@]")
+_LOWER_CASE = (schema.PHASE, schema.BACKEND, schema.STOPPING)
+_TEXT = (schema.CATEGORY, schema.ALLOCATED_AT)
+_NEVER_NEGATIVE = (schema.DURATION_MS, schema.PROBE_MS)
+
+
+def write(samples: pd.DataFrame, path: PathLike, separator: str) -> None:
+    frame = pd.DataFrame(
+        {_guarded(str(name), False): _guarded_column(str(name), column) for name, column in samples.items()}
+    )
+    frame[VERSION_COLUMN] = f"{_VERSION_PREFIX}{CSV.version}"
+    with replacing(path) as scratch:
+        frame.to_csv(scratch, sep=separator, index=False, lineterminator="\r\n", errors="backslashreplace")
+
+
+def _guarded_column(name: str, column: pd.Series[Any]) -> Any:
+    if column.dtype.kind in "biufM":
+        return column.array
+    codes, found = pd.factorize(column)
+    # In a column of no fixed type, "10" must not come back as a number.
+    untyped = name not in schema.RESERVED
+    cells = [value if isinstance(value, int | float) else _guarded(str(value), untyped) for value in found]
+    return np.array([*map(str, cells), ""], dtype=object)[codes]
+
+
+def _guarded(text: str, untyped: bool) -> str:
+    looks_typed = untyped and not isinstance(spelling.parameter(text), str)
+    return f"'{text}" if looks_typed or _NEEDS_APOSTROPHE.match(text) else text
+
+
+def read(text: str, path: PathLike) -> pd.DataFrame:
+    table = read_table(text, path)
+    try:
+        if table.ours:
+            _check_version(table.cells[VERSION_COLUMN], path)
+        values = _values(table)
+        _check_rows(table, values)
+    except spelling.CellError as error:
+        raise MemobenchError(f"{path}, row {error.row}: {error}") from error
+    if schema.ERROR_TYPE in values:
+        stated = values.get(schema.OK, pd.Series(index=table.cells.index, dtype="boolean"))
+        values[schema.OK] = stated.fillna(spelling.is_blank(table.cells[schema.ERROR_TYPE]))
+    return finished({name: column.reset_index(drop=True) for name, column in values.items()}, path, "csv")
+
+
+def _check_version(cells: pd.Series[str], path: PathLike) -> None:
+    for cell in cells.unique():
+        if (version := cell.lower().removeprefix(_VERSION_PREFIX)).isdecimal() and len(version) < 9:
+            CSV.check(int(version), path)
+
+
+def _values(table: Table) -> dict[str, pd.Series[Any]]:
+    columns = {str(name): cells for name, cells in table.cells.items() if name != VERSION_COLUMN}
+    numeric = [name for name, cells in columns.items() if _holds_numbers(name, cells)]
+    mark = spelling.decimal_mark((columns[name] for name in numeric), table.separator)
+    values: dict[str, pd.Series[Any]] = {}
+    for name, cells in columns.items():
+        dtype = schema.DTYPES.get(name)
+        if name in numeric:
+            values[name] = spelling.numbers(cells, mark)
+        elif dtype == "bool":
+            values[name] = spelling.truths(cells)
+        elif name == schema.STARTED_AT:
+            values[name] = spelling.dates(cells)
+        else:
+            codes, found = pd.factorize(cells.str.lower() if name in _LOWER_CASE else cells)
+            read = _texts(name, found.tolist(), table.ours, mark)
+            values[name] = pd.Series(np.array(read, dtype=object)[codes], index=cells.index, dtype=object)
+    return {_unguarded(name, table.ours): column for name, column in values.items()}
+
+
+def _holds_numbers(name: str, cells: pd.Series[str]) -> bool:
+    if name in schema.DTYPES:
+        return schema.DTYPES[name] in ("int32", "float64")
+    if name.startswith(schema.PARAM_PREFIX) or name in _TEXT:
+        return False
+    if name.endswith(("_ms", "_mb")):
+        return True
+    # One mistyped cell must not turn a measure into text, which no analysis would look at.
+    return not cells.str.startswith("'").any() and spelling.share_of_numbers(cells) > 0.5
+
+
+def _texts(name: str, cells: list[str], ours: bool, mark: str) -> list[Any]:
+    if not name.startswith(schema.PARAM_PREFIX):
+        return [_unguarded(cell, ours) or None for cell in cells]
+    pointed = [re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) if mark == "," else cell for cell in cells]
+    typed = spelling.typed_parameters(pointed)
+    values = [spelling.parameter(cell) if ours else typed[cell] for cell in pointed]
+    return [_unguarded(value, ours) if isinstance(value, str) else value for value in values]
+
+
+def _unguarded(cell: str, ours: bool) -> str:
+    return cell.removeprefix("'") if ours or _GUARDED_FORMULA.match(cell) else cell
+
+
+def _check_rows(table: Table, values: dict[str, pd.Series[Any]]) -> None:
+    def refuse(name: str, wrong: pd.Series[bool], problem: str) -> None:
+        if wrong.any():
+            raise spelling.CellError(table.cells[name], wrong, problem)
+
+    refuse(schema.CASE, values[schema.CASE].isna(), "but every row needs one; fill it in or delete the row")
+    for name, column in values.items():
+        if name in _NEVER_NEGATIVE:
+            refuse(name, (column < 0) | (column == np.inf), "which no call can take; correct it")
+        elif schema.DTYPES.get(name) == "int32":
+            whole = column.isna() | (column.between(0, 2**31 - 1) & (column % 1 == 0))
+            refuse(name, ~whole, "which is not a whole number from 0; correct it")
+    if not table.ours and schema.MEMORY_MB not in values:
+        excused = pd.Series(False, index=table.cells.index)
+        if schema.OK in values:
+            excused |= ~values[schema.OK].fillna(True).astype(bool)
+        if schema.ERROR_TYPE in values:
+            excused |= ~spelling.is_blank(table.cells[schema.ERROR_TYPE])
+        remedy = (
+            f'but a successful call needs a time; fill it in, set "{schema.OK}" to false or delete the row'
+        )
+        refuse(schema.DURATION_MS, values[schema.DURATION_MS].isna() & ~excused, remedy)

@@ -1,0 +1,65 @@
+"""Splitting samples into series: the calls of one case, candidate, run, phase and set of parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import schema
+from .plain import plain
+
+
+def split(samples: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Yield each series of conformed samples, in order of first appearance."""
+    keys = [schema.RUN, schema.CASE, schema.CANDIDATE, schema.PHASE, *schema.param_columns(samples)]
+    bare = samples.copy(deep=False)
+    bare.attrs = {}  # pandas would copy the stamps for every slice
+    codes = [pd.factorize(bare[key])[0] for key in keys]
+    for _, series in bare.groupby(codes, sort=False):
+        yield series
+
+
+def summary(samples: pd.DataFrame) -> pd.DataFrame:
+    from ..analysis.summary import summarize_quickly  # here, so that saving and loading need no scipy
+
+    return summarize_quickly(samples)
+
+
+def statistics(series: pd.DataFrame) -> dict[str, Any]:
+    """Return the summary of one series as plain data. A memory pass has none: its times mean nothing."""
+    if series[schema.PHASE].iloc[0] == schema.MEMORY:
+        return {}
+    return {str(name): plain(value) for name, value in summary(series).iloc[0].items()}
+
+
+def params_of(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """Return the parameters that apply to a row, by their bare names."""
+    found = {
+        name.removeprefix(schema.PARAM_PREFIX): plain(value)
+        for name, value in row.items()
+        if str(name).startswith(schema.PARAM_PREFIX)
+    }
+    # A gap in a column of whole numbers turns them into floats.
+    return {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in found.items()
+        if value is not None
+    }
+
+
+def constant_and_varying(series: pd.DataFrame) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    """Return the columns that hold for every call, and the rest, as plain data, without the parameters."""
+    constant, varying = {}, {}
+    for name, column in series.items():
+        if str(name).startswith(schema.PARAM_PREFIX):
+            continue
+        codes, found = pd.factorize(column)
+        values = np.fromiter([*map(plain, found.tolist()), None], dtype=object)
+        if name == schema.DURATION_MS or (codes != codes[0]).any():
+            varying[str(name)] = values[codes].tolist()
+        elif codes[0] >= 0:
+            constant[str(name)] = values[0]
+    return constant, varying
