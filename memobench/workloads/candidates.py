@@ -59,6 +59,7 @@ class Candidate:
 
         @hook
         def setup(ctx: Any) -> Steps[Any]:
+            ctx.state = None  # a background case starts with the other's, which is not for it to release
             return (yield from self.open(ctx, prepare, contents))
 
         @hook
@@ -188,6 +189,11 @@ def check_settings(settings: Mapping[str, Any]) -> None:
 
 def can_clear(adapter: object) -> bool:
     return callable(getattr(adapter, "clear", None))
+
+
+def start_afresh(adapter: object) -> Steps[None]:
+    """Prepare an adapter that stores nothing: ours load their model in `clear()`, and others drop a cache."""
+    yield _call(adapter, "clear")
 
 
 def _is_factory(source: Any, protocol: type) -> bool:

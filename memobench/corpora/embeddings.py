@@ -1,0 +1,154 @@
+"""Embedding a corpus once: the vectors are kept on disk, by model and by the checksum of the texts."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import inspect
+import json
+import os
+import warnings
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..atomic import replacing
+from ..errors import MemobenchError, MemobenchWarning
+from ..protocols import Embedder, missing_methods
+from .corpus import Corpus
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+CACHE_VARIABLE = "MEMOBENCH_CACHE"
+FORMAT = "embeddings-v1"
+# A file for each batch, so that an interrupted run keeps what it has done.
+_TEXTS_A_FILE = 128
+
+
+def embed(corpus: Corpus, embedder: Embedder, *, model: str | None = None) -> Corpus:
+    """Return `corpus` with a vector on each document and query, taken from the cache where it has them.
+
+    The cache knows a model by `model`, or else by the embedder's class and `settings()`. No workload reads
+    the cache, so a timed call to an embedder always does its work.
+
+    >>> import memobench as mb
+    >>> embed(mb.corpora.sample(), mb.testing.FakeEmbedder(8)).queries[0].embedding.shape
+    (8,)
+    """
+    if not isinstance(corpus, Corpus):
+        raise MemobenchError(f"expected a corpus, got {type(corpus).__name__}; mb.corpora.load returns one")
+    if inspect.isclass(embedder) or missing_methods(embedder, Embedder):
+        raise MemobenchError(f"{embedder!r} is no embedder; pass an object with a method embed(texts)")
+    with _waiter() as wait:
+        folder = _folder(embedder, model, wait)
+        documents, queries = (
+            [
+                replace(entry, embedding=vector)
+                for entry, vector in zip(
+                    entries, _vectors([entry.text for entry in entries], embedder, folder, wait), strict=True
+                )
+            ]
+            for entries in list[Any]((corpus.documents, corpus.queries))
+        )
+    return Corpus(corpus.name, documents, queries)
+
+
+def as_vectors(answer: object, count: int) -> NDArray[np.float32]:
+    """Return an embedder's answer as a matrix; raise ValueError unless it is `count` finite vectors."""
+    import numpy as np
+
+    try:
+        vectors = np.asarray(list(answer) if isinstance(answer, Iterator) else answer, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise ValueError("embed() returned vectors of mixed dimension, or not of numbers") from error
+    if vectors.ndim != 2 or len(vectors) != count or not vectors.size:
+        raise ValueError(
+            f"embed() returned the shape {vectors.shape} for {count} texts, not a vector for each"
+        )
+    if not np.isfinite(vectors).all():
+        raise ValueError("embed() returned a vector with NaN or infinity in it")
+    return vectors
+
+
+def _folder(embedder: Any, model: str | None, wait: Callable[[Any], Any]) -> Path | None:
+    import platformdirs
+
+    if getattr(embedder, "stub", False) is True:
+        return None
+    identity: object = model
+    if model is None:
+        settings = wait(embedder.settings()) if hasattr(embedder, "settings") else {}
+        if not any("model" in name and value for name, value in settings.items()):
+            raise MemobenchError(
+                f"{type(embedder).__name__} does not name its model in settings(), so its vectors cannot be told "
+                'from another\'s in the cache; pass model="a name of your choice"'
+            )
+        identity = [type(embedder).__qualname__, settings]
+    root = Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("memobench")).expanduser()
+    return root / FORMAT / _digest(identity)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _vectors(
+    texts: list[str], embedder: Embedder, folder: Path | None, wait: Callable[[Any], Any]
+) -> Iterator[NDArray[np.float32]]:
+    import numpy as np
+
+    for start in range(0, len(texts), _TEXTS_A_FILE):
+        batch = texts[start : start + _TEXTS_A_FILE]
+        file = folder / f"{_digest(batch)}.npy" if folder else None
+        if file and (cached := _read(file, len(batch))) is not None:
+            yield from cached
+            continue
+        answer = wait(embedder.embed(batch))
+        try:
+            vectors = as_vectors(answer, len(batch))
+        except ValueError as error:
+            raise MemobenchError(f"{type(embedder).__name__}: {error}; correct the embedder") from error
+        if file:
+            try:
+                with replacing(file) as scratch, scratch.open("wb") as stream:
+                    np.save(stream, vectors, allow_pickle=False)
+            except MemobenchError:
+                message = f"{file.parent}: cannot write, so the vectors are not cached; set {CACHE_VARIABLE}"
+                warnings.warn(message, MemobenchWarning, stacklevel=2)
+                folder = None
+        yield from vectors
+
+
+def _read(file: Path, count: int) -> NDArray[np.float32] | None:
+    """Return the cached vectors, or None for a file that is missing or damaged."""
+    import numpy as np
+
+    with suppress(OSError, ValueError, EOFError):
+        return as_vectors(np.load(file, allow_pickle=False), count)
+    return None
+
+
+@contextmanager
+def _waiter() -> Iterator[Callable[[Any], Any]]:
+    """Yield a function that awaits an answer if it must, on one loop that is not Jupyter's running one."""
+
+    async def value(pending: Awaitable[Any]) -> Any:
+        return await pending
+
+    runner = asyncio.Runner()
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield (
+                lambda answer: (
+                    thread.submit(runner.run, value(answer)).result()
+                    if inspect.isawaitable(answer)
+                    else answer
+                )
+            )
+        finally:
+            thread.submit(runner.close)
