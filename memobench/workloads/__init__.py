@@ -2,9 +2,10 @@
 
 # Imported eagerly: a lazy function would be shadowed by the module of its name when a worker unpickles.
 from .embedder import embedder
+from .hot_paths import hot_paths
 from .memory_store import memory_store
 from .recall import recall
 from .rerank import rerank
 from .retrieval import retrieval
 
-__all__ = ["embedder", "memory_store", "recall", "rerank", "retrieval"]
+__all__ = ["embedder", "hot_paths", "memory_store", "recall", "rerank", "retrieval"]
