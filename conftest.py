@@ -5,6 +5,7 @@ import os
 import pytest
 
 os.environ.setdefault("MPLBACKEND", "agg")
+os.environ["MEMOBENCH_SHARED_CI"] = "0"  # or results would read differently on CI
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from .analysis.summary import summarize as summarize
 from .display.styled import table as table
 from .errors import MemobenchError as MemobenchError
 from .errors import MemobenchWarning as MemobenchWarning
-from .experiment import run as run
+from .experiment.api import run as run
 from .explorer.magic import load_ipython_extension as load_ipython_extension
 from .explorer.widget import explore as explore
 from .gates.check import check as check

@@ -1,0 +1,1 @@
+"""`mb.run`: the one place where measuring meets saving and judging."""

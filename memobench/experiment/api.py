@@ -1,0 +1,81 @@
+"""`mb.run`, and the same for a benchmark file."""
+
+import os
+import pickle
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from ..measure.case import Case, Hook, Suite, group_key
+from ..measure.remote import Recipe
+from ..measure.suites import as_suite, case_in_file, suites_in_file
+from .conductor import Conductor
+from .settings import Settings
+
+
+def run(
+    what: Suite | Case | Iterable[Case] | Hook | Mapping[str, Hook],
+    *,
+    iterations: int | None = None,
+    warmup: int | None = None,
+    processes: int = 0,
+    seed: int | None = None,
+    fail_fast: bool = False,
+    capture_errors: bool = True,
+    clock: Callable[[], int] = time.perf_counter_ns,
+    progress: bool | None = None,
+    save_to: str | os.PathLike[str] | None = None,
+    executor: Any = None,
+    keep_warmup: bool = False,
+    track: Iterable[str] = (),
+    until: Literal["verdict"] | None = None,
+    max_time: float | None = None,
+) -> pd.DataFrame:
+    """Time the candidates in turns, and return the samples: a row for each call.
+
+    `what` is a Suite, a Case, a list of Cases, a function, or a dict of candidate name to function.
+
+    - `iterations` (200) and `warmup` (20) count each candidate's calls; a Case's own numbers win.
+    - `processes=N` repeats the experiment in N sets of fresh workers, on `executor` if one is given.
+    - `until="verdict"` goes on until every comparison is decided, or `max_time` (60) seconds have passed.
+    - `track` takes any of "cpu", "memory" and "loop_delay".
+    - `save_to` is a file that is brought up to date after each case.
+    - A failed call is a row. `fail_fast` ends the run there; `capture_errors=False` raises instead.
+
+    >>> samples = run({"loop": lambda: sum(range(100)), "formula": lambda: 99 * 100 // 2})
+    >>> samples.groupby("candidate", observed=True).size().to_dict()
+    {'loop': 200, 'formula': 200}
+    """
+    settings = Settings.checked(
+        iterations=iterations,
+        warmup=warmup,
+        processes=processes,
+        seed=seed,
+        fail_fast=fail_fast,
+        capture_errors=capture_errors,
+        clock=clock,
+        progress=progress,
+        save_to=save_to,
+        executor=executor,
+        keep_warmup=keep_warmup,
+        track=track,
+        until=until,
+        max_time=max_time,
+    )
+    return Conductor([as_suite(what)], settings, Recipe.of).run()
+
+
+def run_file(path: Path, **settings: Any) -> pd.DataFrame:
+    """Return the samples of a benchmark file's module-level Suites."""
+    checked = Settings.checked(**settings)
+
+    def recipe(case: Case) -> Recipe:
+        if checked.executor:  # another machine may not have the file
+            return Recipe.of(case)
+        return Recipe(pickle.dumps(partial(case_in_file, path.resolve(), group_key(case), case.candidate)))
+
+    return Conductor(suites_in_file(path), checked, recipe).run()
