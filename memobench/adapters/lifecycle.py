@@ -63,9 +63,13 @@ class Adapter(Generic[Live]):
         return self._link.open(self._open) if live is None else live
 
     def clear(self) -> None:
-        """Start empty, and connect now, so that no timed call pays for it."""
-        self.close()
-        self._link.open(self._open)
+        """Start empty."""
+        # A workload clears before a case and after it. Connecting the first time keeps that cost, or its
+        # failure, out of the timed calls; letting go the second time leaves no process or folder behind.
+        if self._link.live is None:
+            self._link.open(self._open)
+        else:
+            self.close()
 
     def close(self) -> None:
         """Remove what was stored and let go of the back end. The next call starts empty."""
@@ -145,7 +149,7 @@ def scratch_name() -> str:
 
 
 def scratch_folder(cleanup: ExitStack, directory: Folder = None) -> Path:
-    """Return a new folder inside `directory` (by default the system's temporary one), which `cleanup` removes."""
+    """Return a new folder, inside `directory` or the system's temporary one for `cleanup` to remove."""
     parent = None if directory is None else Path(directory).expanduser().resolve()
     try:
         if parent:

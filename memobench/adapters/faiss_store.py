@@ -1,0 +1,102 @@
+"""FAISS, flat or HNSW. It knows only numbered vectors, so ids and filters are kept beside it."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ..protocols import Hit
+from .hnsw import HnswStore
+from .rows import ReadersWriter, RowNumbers, Rows
+from .vectors import Batch, Collection, Tags, Vectors
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FaissStore(HnswStore):
+    """A RecallStore on FAISS: exact with `index="flat"`, approximate with `index="hnsw"`.
+
+    >>> FaissStore(index="hnsw", ef_search=32)
+    FaissStore(index='hnsw', m=16, ef_construction=100, ef_search=32)
+    """
+
+    _libraries = ("faiss-cpu",)
+    index: Literal["flat", "hnsw"] = "flat"
+
+    def _connect(self, cleanup: ExitStack) -> Collection:
+        faiss = self._require("faiss", "faiss")
+        return _Index(faiss, self.m if self.index == "hnsw" else None, self.ef_construction, self.ef_search)
+
+
+class _Index:
+    def __init__(self, faiss: Any, m: int | None, ef_construction: int, ef_search: int) -> None:
+        self.faiss, self.m, self.ef_construction, self.ef_search = faiss, m, ef_construction, ef_search
+        self.rows = Rows()
+        self.lock = ReadersWriter()
+        self.last_plan: tuple[Any, ...] = (None,)
+
+    def create(self, dimensions: int) -> None:
+        if self.m is None:
+            self.index = self.flat = self.faiss.IndexFlatIP(dimensions)
+        else:
+            self.index = self.faiss.IndexHNSWFlat(dimensions, self.m, self.faiss.METRIC_INNER_PRODUCT)
+            self.index.hnsw.efConstruction, self.index.hnsw.efSearch = self.ef_construction, self.ef_search
+            self.flat = self.faiss.downcast_index(self.index.storage)
+
+    def upsert(self, batch: Batch) -> None:
+        with self.lock.writing():
+            # A graph cannot move a vector, so there the old row dies and a new one is added.
+            named = zip(batch.ids, batch.tags, strict=True)
+            places = np.array([self.rows.place(*row, reuse=self.m is None) for row in named])
+            if (old := places < self.index.ntotal).any():
+                self._stored()[places[old]] = batch.vectors[old]
+            if not old.all():
+                self.index.add(batch.vectors[~old])
+            self._sweep()
+
+    def query(self, vector: Vectors, top_k: int, tags: Tags) -> list[Hit]:
+        with self.lock:
+            allowed = self.rows.matching(tags)
+            if allowed is None:
+                scores, rows = self.index.search(vector[None], top_k)
+            elif len(allowed):
+                scores, rows = self._search_among(allowed, vector[None], min(top_k, len(allowed)))
+            else:
+                return []
+            ids = self.rows.ids
+            found = zip(rows.tolist()[0], scores.tolist()[0], strict=True)
+            return [Hit(ids[row], score) for row, score in found if row >= 0]
+
+    def delete(self, ids: list[str]) -> None:
+        with self.lock.writing():
+            for id in ids:
+                self.rows.remove(id)
+            self._sweep()
+
+    def _search_among(self, allowed: RowNumbers, vectors: Vectors, top_k: int) -> Any:
+        plan = self.last_plan
+        if plan[0] is not allowed:
+            mask = np.zeros(self.index.ntotal, bool)
+            mask[allowed] = True
+            bits = np.packbits(mask, bitorder="little")
+            selector = self.faiss.IDSelectorBitmap(bits)
+            plan = self.last_plan = allowed, selector, bits  # FAISS holds a bare pointer to the bits
+        # The graph is walked without regard to the filter, so it must be walked that much further.
+        breadth = max(self.ef_search, top_k) * self.index.ntotal // len(allowed)
+        if self.m is not None and breadth < len(allowed):
+            walk = self.faiss.SearchParametersHNSW(sel=plan[1], efSearch=breadth)
+            scores, rows = self.index.search(vectors, top_k, params=walk)
+            if rows[0, -1] >= 0:
+                return scores, rows
+        return self.flat.search(vectors, top_k, params=self.faiss.SearchParameters(sel=plan[1]))
+
+    def _stored(self) -> Any:
+        size, dimensions = self.flat.ntotal, self.flat.d
+        return self.faiss.rev_swig_ptr(self.flat.get_xb(), size * dimensions).reshape(size, dimensions)
+
+    def _sweep(self) -> None:
+        if self.rows.mostly_dead:
+            self.rows, kept = self.rows.compact()
+            vectors = self._stored()[kept]
+            self.create(self.index.d)
+            self.index.add(vectors)

@@ -1,0 +1,49 @@
+"""An MCP server that answers as MemoFS's does: on stdio, or on HTTP at the port given.
+
+A memory comes back twice, under its own id and as a note; a memory of kind "note" only as a note.
+"""
+
+import json
+import re
+import sys
+import uuid
+from typing import Annotated, Any
+
+
+def build():
+    from mcp.server import MCPServer
+    from pydantic import Field
+
+    server, memories = MCPServer("memofs-like", log_level="ERROR"), {}
+
+    def words(text):
+        return set(re.findall(r"\w+", text.lower()))
+
+    @server.tool(name="memofs.remember")
+    def remember(content: Annotated[str, Field(min_length=1)], kind: str = "note") -> dict[str, Any]:
+        id = f"mem_{uuid.uuid4().hex[:16]}"
+        memories[id] = content, kind
+        return {"id": id, "created": True}
+
+    @server.tool(name="memofs.recall")
+    def recall(
+        query: Annotated[str, Field(min_length=1)], limit: Annotated[int, Field(le=100)]
+    ) -> dict[str, Any]:
+        items = []
+        for place, (id, (content, kind)) in enumerate(memories.items()):
+            if score := len(words(query) & words(content)):
+                noted = json.dumps({"id": id}, separators=(",", ":"))
+                note = f"## 2026-01-01\n- kind: {kind}\n- metadata: {noted}\n\n{content}"
+                items.append({"id": f"notes_{place}_0", "text": note, "score": score - 0.01 * place - 0.001})
+                if kind != "note":
+                    items.append({"id": id, "text": f"{content}\n{content}", "score": score - 0.01 * place})
+        return {"items": sorted(items, key=lambda item: -item["score"])[:limit]}
+
+    return server
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        build().run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+    else:
+        build().run()
