@@ -63,7 +63,9 @@ class Conductor:
         self._suite_of = {case: suite.name for suite in reversed(suites) for case in suite}
         cases = dict.fromkeys(case for suite in suites for case in suite)
         names = dict.fromkeys(self._suite_of[case] for case in cases)
-        self._suite = Suite(" + ".join(names), [*cases], "\n".join(suite.description for suite in suites).strip())
+        self._suite = Suite(
+            " + ".join(names), [*cases], "\n".join(suite.description for suite in suites).strip()
+        )
         self._groups = [_Group(cases) for cases in schedule.groups(self._suite)]
         if settings.max_time and all(len(group.cases) < 2 for group in self._groups):
             raise MemobenchError('until="verdict" needs two candidates of one case to compare; add one')

@@ -79,7 +79,9 @@ def writable(path: Path) -> Path:
     """Return `path` if a file could be written there."""
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise MemobenchError(f"{path}: cannot write a file there; give a path such as results/samples.parquet")
+        raise MemobenchError(
+            f"{path}: cannot write a file there; give a path such as results/samples.parquet"
+        )
     return path
 
 

@@ -107,7 +107,9 @@ class Caller:
             turn.aim(ctx, index)
         if not turn.admits(index):
             return
-        if self._before_each and not await self._attempt(index, "before_each", self._plain(self._before_each)):
+        if self._before_each and not await self._attempt(
+            index, "before_each", self._plain(self._before_each)
+        ):
             turn.record_unmade(index)
         else:
             started, ended, result, error = await self._timed(index)

@@ -90,14 +90,21 @@ def command_hooks(
     if os.name != "posix":
         raise MemobenchError("Case.command needs Linux or macOS; time subprocess.run in a plain Case instead")
     for hook in set(_RESERVED_HOOKS) & set(settings):
-        raise MemobenchError(f"a command has its own {hook}; use before_each and after_each to prepare for it")
+        raise MemobenchError(
+            f"a command has its own {hook}; use before_each and after_each to prepare for it"
+        )
     try:
         words = shlex.split(args) if isinstance(args, str) else [*map(os.fspath, args)]
     except ValueError as error:
         raise MemobenchError(f"cannot split the command ({error}); pass it as a list of words") from error
     if not words:
         raise MemobenchError("the command is empty; give the program and its arguments")
-    job = {"args": words, "cwd": cwd and os.fspath(cwd), "env": dict(env or {}), "timeout": settings.get("timeout")}
+    job = {
+        "args": words,
+        "cwd": cwd and os.fspath(cwd),
+        "env": dict(env or {}),
+        "timeout": settings.get("timeout"),
+    }
 
     def setup(ctx: Context) -> _Spawners:
         ctx.settings["command"] = shlex.join(words)

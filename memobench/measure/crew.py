@@ -53,7 +53,9 @@ class _Member(threading.Thread):
         self._jobs.put(None)
 
     def abandon(self) -> None:
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.ident or 0), ctypes.py_object(Abandoned))
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(
+            ctypes.c_ulong(self.ident or 0), ctypes.py_object(Abandoned)
+        )
         self.dismiss()
 
 

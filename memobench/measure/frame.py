@@ -43,7 +43,9 @@ class FrameBuilder:
         if case.items:
             by_item[schema.ITEM] = self._encode(schema.ITEM, [*case.items])
             if case.categories:
-                by_item[schema.CATEGORY] = self._encode(schema.CATEGORY, [*map(case.categories.get, case.items)])
+                by_item[schema.CATEGORY] = self._encode(
+                    schema.CATEGORY, [*map(case.categories.get, case.items)]
+                )
         for series in all_series:
             where = {schema.PROCESS: series.process, schema.MACHINE: series.machine or shared[schema.MACHINE]}
             for order, block in series.blocks:
@@ -73,7 +75,9 @@ class FrameBuilder:
             rows[schema.OK][failed] = False
             for part, name in enumerate((schema.ERROR_TYPE, schema.ERROR_MESSAGE)):
                 rows[name] = np.full(len(block), -1, np.int32)
-                rows[name][failed] = self._encode(name, [failure[part] for failure in block.failures.values()])
+                rows[name][failed] = self._encode(
+                    name, [failure[part] for failure in block.failures.values()]
+                )
             if block.phase in (schema.MEASURE, schema.COLD):
                 for name, score in case.failure_scores.items():
                     rows.setdefault(name, np.full(len(block), np.nan))[failed[index[failed] >= 0]] = score
@@ -117,7 +121,9 @@ class FrameBuilder:
         dtype = "category" if name in _TEXT else schema.DTYPES.get(name) or _fitting_dtype(values)
         if dtype != "category":
             return _joined([np.nan if value is None else value for value in values], lengths, dtype)
-        codes = [value if isinstance(value, np.ndarray) else self._encode(name, [value])[0] for value in values]
+        codes = [
+            value if isinstance(value, np.ndarray) else self._encode(name, [value])[0] for value in values
+        ]
         labels = pd.Index([*self._codes.get(name, ())], dtype=str)
         joined = _joined(codes, lengths, "int8" if len(labels) < 127 else "int32")
         return pd.Categorical.from_codes(joined, labels, validate=False)

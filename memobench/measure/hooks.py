@@ -46,7 +46,9 @@ class CallHooks:
         self._case = case
         given = {"run": 0, "before_each": 0, "after_each": 0, "validate": 1, "score": 1}
         present = {name: hook for name in given if (hook := getattr(case, name))}
-        self._wanting_ctx = {name for name, hook in present.items() if _required_arguments(hook) > given[name]}
+        self._wanting_ctx = {
+            name for name, hook in present.items() if _required_arguments(hook) > given[name]
+        }
         self.use_ctx = bool(self._wanting_ctx)
         self.only_run = len(present) == 1 and not self.use_ctx
 

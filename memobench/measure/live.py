@@ -95,7 +95,9 @@ class LiveCase:
             self._background.leave()
 
     def _play_beside(self, background: LiveCase, order: Order) -> list[Block]:
-        load = Turn(background, replace(order, phase=schema.BACKGROUND, calls=MAX_ITERATIONS, settle=0, seconds=None))
+        load = Turn(
+            background, replace(order, phase=schema.BACKGROUND, calls=MAX_ITERATIONS, settle=0, seconds=None)
+        )
         runner = Crew(guarded=True)
         loaded = runner.submit(0, load.play)
         try:

@@ -53,7 +53,11 @@ def memory_pass(order: Order, play: Callable[[Order], Block]) -> Block:
         except KeyboardInterrupt:
             block.interrupted = True
     del block.marks[3 * made :]
-    block.measures = {schema.PEAK_MB: peak[:made], schema.RETAINED_MB: retained[:made], schema.RSS_MB: rss[:made]}
+    block.measures = {
+        schema.PEAK_MB: peak[:made],
+        schema.RETAINED_MB: retained[:made],
+        schema.RSS_MB: rss[:made],
+    }
     return block
 
 

@@ -73,7 +73,9 @@ class Replicate:
     def _take_block(self, seat: Seat, rounds: int, round_: int) -> None:
         order = Order(0, round=self._next_round, first=seat.made, settle=seat.settling_calls())
         if not schedule.is_timed(seat.case):
-            self._play(seat, replace(order, calls=schedule.block_size(seat.case, seat.planned, rounds, round_)))
+            self._play(
+                seat, replace(order, calls=schedule.block_size(seat.case, seat.planned, rounds, round_))
+            )
         elif seat.seconds_left > 0 and seat.made < MAX_ITERATIONS:
             seconds = seat.seconds_left / (rounds - round_)
             self._play(seat, replace(order, calls=MAX_ITERATIONS - seat.made, seconds=seconds))

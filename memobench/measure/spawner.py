@@ -18,7 +18,9 @@ def run(job: dict[str, Any], environment: dict[str, str], errors: int) -> dict[s
     ]
     program = job["args"][0]
     try:
-        pid = os.posix_spawnp(program, job["args"], environment, file_actions=streams, setsigdef=[signal.SIGPIPE])
+        pid = os.posix_spawnp(
+            program, job["args"], environment, file_actions=streams, setsigdef=[signal.SIGPIPE]
+        )
     except OSError as error:
         return {"error": f"cannot start {program}: {error.strerror}"}
     signal.signal(signal.SIGALRM, lambda *_: os.kill(pid, signal.SIGKILL))

@@ -81,7 +81,9 @@ def _git_state() -> tuple[str | None, bool]:
     lines = status.splitlines()
     commit = next((line.split()[2] for line in lines if line.startswith("# branch.oid ")), None)
     # An untracked results file changes nothing that runs; an untracked module may.
-    dirty = any(not line.startswith(("#", "?")) or (line[0] == "?" and line.endswith(".py")) for line in lines)
+    dirty = any(
+        not line.startswith(("#", "?")) or (line[0] == "?" and line.endswith(".py")) for line in lines
+    )
     return (None if commit == "(initial)" else commit), dirty
 
 

@@ -24,7 +24,9 @@ def as_suite(what: object) -> Suite:
     if callable(what):
         return Suite(BARE_NAME, [Case(BARE_NAME, what)])
     if isinstance(what, Iterable) and not isinstance(what, str | bytes):
-        return Suite(BARE_NAME, [case for part in what for case in (part if isinstance(part, Suite) else [part])])
+        return Suite(
+            BARE_NAME, [case for part in what for case in (part if isinstance(part, Suite) else [part])]
+        )
     raise MemobenchError(
         f"cannot run a {type(what).__name__}; pass a Suite, a Case, a list of Cases, a function, "
         "or a dict of candidate name to function"
@@ -40,15 +42,23 @@ def suites_in_file(path: Path) -> list[Any]:
     try:
         names = runpy.run_path(str(path), run_name="__memobench__")
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+        ]
         place = f"{path}, line {lines[-1]}" if lines else path
         raise MemobenchError(
             redact(f"{place}: does not import ({type(error).__name__}: {error}); fix that first")
         ) from error
     # By name, since under `memobench against` the file may be using another copy of memobench.
-    suites = [value for value in names.values() if type(value).__name__ == Suite.__name__ and hasattr(value, "cases")]
+    suites = [
+        value
+        for value in names.values()
+        if type(value).__name__ == Suite.__name__ and hasattr(value, "cases")
+    ]
     if not suites:
-        raise MemobenchError(f'{path}: has no Suite at module level; add one, as in suite = mb.Suite("name", [...])')
+        raise MemobenchError(
+            f'{path}: has no Suite at module level; add one, as in suite = mb.Suite("name", [...])'
+        )
     return suites
 
 
@@ -59,4 +69,6 @@ def case_in_file(path: Path, key: object, candidate: str) -> Case:
             if (group_key(case), case.candidate) == (key, candidate):
                 found: Case = case
                 return found
-    raise MemobenchError(f"{path}: gave other cases when it was run again; make its names and params constant")
+    raise MemobenchError(
+        f"{path}: gave other cases when it was run again; make its names and params constant"
+    )

@@ -25,7 +25,9 @@ def sweep(build: Callable[..., Suite | Case | Iterable[Case]], /, **grid: Iterab
         is_list = isinstance(values, Iterable) and not isinstance(values, str)
         axes[name] = [*itertools.islice(values, MOST_POINTS + 1)] if is_list else []
         if not axes[name]:
-            raise MemobenchError(f'the sweep\'s "{name}" must be a list of at least one value, not {values!r}')
+            raise MemobenchError(
+                f'the sweep\'s "{name}" must be a list of at least one value, not {values!r}'
+            )
     points = [*itertools.islice(itertools.product(*axes.values()), MOST_POINTS + 1)]
     if len(points) > MOST_POINTS:
         raise MemobenchError(f"the sweep has over {MOST_POINTS:,} points; use a coarser grid")

@@ -50,7 +50,9 @@ class Watchdog:
         now, flights = time.monotonic(), self._flights.copy()
         overdue = {flight.slot for flight in flights.values() if flight.overdue_at <= now}
         # A blocked event loop takes every call on it down too.
-        lost = {index: flight for index, flight in flights.items() if flight.slot in overdue and self.land(index)}
+        lost = {
+            index: flight for index, flight in flights.items() if flight.slot in overdue and self.land(index)
+        }
         for index, flight in lost.items():
             self._record(index, flight.started, self._clock())
         if any(flight.on_loop for flight in lost.values()):
