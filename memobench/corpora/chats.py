@@ -28,8 +28,8 @@ def from_chats(name: str, data: Any, file: File, level: str | None) -> Corpus:
         kind, read = "LongMemEval", partial(_longmemeval, by_turn=level == "turn")
     else:
         raise MemobenchError(
-            f"{file}: this JSON is neither LoCoMo nor LongMemEval; for a BEIR corpus pass its folder, and for "
-            "your own files pass documents=, queries= and qrels="
+            f"{file}: this JSON is neither LoCoMo nor LongMemEval; pass a BEIR corpus's folder, or give "
+            "your own files as documents=, queries= and qrels="
         )
     documents, queries = [], []
     for position, entry in enumerate(entries):

@@ -33,7 +33,7 @@ class Query:
 class Corpus:
     """Documents and judged queries, as `load`, `sample` and `synthetic` return them.
 
-    >>> corpus = Corpus("tea", [Document("d1", "prefers green tea")], [Query("q1", "drink?", grades={"d1": 1})])
+    >>> corpus = Corpus("tea", [Document("d1", "likes tea")], [Query("q1", "drink?", grades={"d1": 1})])
     >>> corpus, corpus.qrels
     (Corpus('tea', 1 documents, 1 queries), {'q1': {'d1': 1}})
     """

@@ -85,8 +85,8 @@ def _folder(embedder: Any, model: str | None, wait: Callable[[Any], Any]) -> Pat
         settings = wait(embedder.settings()) if hasattr(embedder, "settings") else {}
         if not any("model" in name and value for name, value in settings.items()):
             raise MemobenchError(
-                f"{type(embedder).__name__} does not name its model in settings(), so its vectors cannot be told "
-                'from another\'s in the cache; pass model="a name of your choice"'
+                f"{type(embedder).__name__} does not name its model in settings(), so the cache cannot tell "
+                'its vectors apart; pass model="a name of your choice"'
             )
         identity = [type(embedder).__qualname__, settings]
     root = Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("memobench")).expanduser()

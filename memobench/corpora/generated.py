@@ -80,11 +80,10 @@ def synthetic(size: int = 10_000, dimensions: int = 384, seed: int = 0, *, queri
         )
         for row, topic in enumerate(topics.tolist())
     ]
-    starts = _Stream(seed, "phrases").below(2**20, queries).tolist()
     asked = [
         Query(
             f"q{row}",
-            _phrase(texts[source], starts[row]),
+            _keywords(texts[source]),
             grades={f"d{source}": 1},
             embedding=query_vectors[row],
         )
@@ -108,7 +107,7 @@ class _Stream:
         """Return nearly normal numbers, each the sum of four bytes: mean 0, deviation 148."""
         words = -(-columns // 2)
         octets = self._bits.random_raw(rows * words).astype("<u8").view("u1").reshape(rows, 2 * words, 4)
-        total = octets[..., 0].astype("int64") + octets[..., 1] + octets[..., 2] + octets[..., 3]
+        total: Integers = octets[..., 0].astype("int64") + octets[..., 1] + octets[..., 2] + octets[..., 3]
         return total[:, :columns] - 510
 
 
@@ -122,15 +121,15 @@ def _vectors(seed: int, topics: Integers, sources: list[int], dimensions: int) -
     points = np.empty((len(topics), _DIRECTIONS), dtype=np.int16)
     for start in range(0, len(topics), _ROWS_AT_ONCE):
         rows = topics[start : start + _ROWS_AT_ONCE]
-        points[start : start + len(rows)] = centres[rows] + 2 * offsets.bell(len(rows), _DIRECTIONS)
-    asked = points[sources] + 3 * _Stream(seed, "queries").bell(len(sources), _DIRECTIONS)
+        points[start : start + len(rows)] = 2 * centres[rows] + 3 * offsets.bell(len(rows), _DIRECTIONS)
+    asked = points[sources] + 4 * _Stream(seed, "queries").bell(len(sources), _DIRECTIONS)
 
     def embedded(latent: Any) -> Any:
         vectors = np.empty((len(latent), dimensions), dtype=np.float32)
         for start in range(0, len(latent), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             # Small enough for the squares to add up exactly; odd, so never zero.
-            whole = (latent[rows].astype(np.float64) @ projection).astype(np.int64) >> 4 | 1
+            whole = (latent[rows].astype(np.float64) @ projection).astype(np.int64) >> 5 | 1
             vectors[rows] = whole / np.sqrt((whole * whole).sum(axis=1, keepdims=True).astype(np.float64))
         return vectors
 
@@ -166,7 +165,6 @@ def _texts(seed: int, topics: Integers) -> list[str]:
     return texts
 
 
-def _phrase(text: str, draw: int) -> str:
-    words = text.split()
-    start = draw % (len(words) - _QUERY_WORDS + 1)
-    return " ".join(words[start : start + _QUERY_WORDS])
+def _keywords(text: str) -> str:
+    """Return the text's longest words, which are its rarest."""
+    return " ".join(sorted(dict.fromkeys(text.split()), key=len, reverse=True)[:_QUERY_WORDS])

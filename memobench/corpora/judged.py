@@ -48,7 +48,7 @@ def read_grades(source: Any) -> dict[str, dict[str, int]]:
         grade = _grade(row.get("grade", 1), place)
         if grades.setdefault(query_id, {}).setdefault(document_id, grade) != grade:
             raise MemobenchError(
-                f'{place}: document "{document_id}" already has another grade for query "{query_id}"; keep one'
+                f'{place}: document "{document_id}" has two grades for query "{query_id}"; keep one'
             )
     if not grades:
         raise MemobenchError(f"{_label(source, 'qrels')}: has no judgements; check the file or the selection")
@@ -145,13 +145,13 @@ def _check_known(
     unknown = [id for id in judged if id not in known]
     if unknown and len(unknown) == len(judged):
         raise MemobenchError(
-            f'{where}: none of its {what} is in the corpus: it has ids such as "{unknown[0]}", and the {what} '
-            f'such as "{next(iter(known))}"; check that the files belong together'
+            f'{where}: none of its {what} is in the corpus: it has ids such as "{unknown[0]}", and the '
+            f'{what} such as "{next(iter(known))}"; check that the files belong together'
         )
     if unknown:
         warnings.warn(
-            f'{where}: {len(unknown):,} of {len(judged):,} judged {what} are not in the corpus ("{unknown[0]}" '
-            f"is the first); {effect}",
+            f"{where}: {len(unknown):,} of {len(judged):,} judged {what} are not in the corpus "
+            f'("{unknown[0]}" is the first); {effect}',
             MemobenchWarning,
             stacklevel=4,
         )

@@ -157,7 +157,7 @@ def _delimited_rows(text: str, file: File, layout: Layout) -> Iterator[Row]:
 def _reader(lines: Any, separator: str, *, quoted: bool = True, strict: bool = True) -> Any:
     if separator == " ":
         lines = (" ".join(line.split()) for line in lines)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=strict)
 
 

@@ -13,7 +13,7 @@ _QUERIES_AT_ONCE = 1024
 def unit(vectors: ArrayLike) -> NDArray[np.float32]:
     """Return the vectors scaled to length 1, so that their dot product is their cosine."""
     wide = np.asarray(vectors, dtype=np.float64)
-    return (wide / np.linalg.norm(wide, axis=-1, keepdims=True)).astype(np.float32)
+    return np.asarray(wide / np.linalg.norm(wide, axis=-1, keepdims=True), dtype=np.float32)
 
 
 def best_similarities(vectors: NDArray[np.floating], queries: ArrayLike, k: int) -> NDArray[np.float32]:
@@ -43,4 +43,9 @@ def knn_recall(found: ArrayLike, best: NDArray[np.float32]) -> float:
     >>> knn_recall([0.9, 0.6, 0.1], np.array([0.9, 0.8, 0.6, 0.6]))
     0.5
     """
-    return min(int(np.count_nonzero(np.asarray(found) >= best[-1] - TIE)), len(best)) / len(best)
+    similarities, last = np.asarray(found), best[-1]
+    # Only as many ties count as the exact answer has, or they would make up for a missed better neighbour.
+    better = np.count_nonzero(similarities > last + TIE)
+    tied = np.count_nonzero(np.abs(similarities - last) <= TIE)
+    room_for_ties = np.count_nonzero(best <= last + 2 * TIE)
+    return min(int(better + min(tied, room_for_ties)), len(best)) / len(best)

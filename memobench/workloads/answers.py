@@ -43,7 +43,7 @@ def check_hits(candidate: str, hits: object, top_k: int, known: Container[str]) 
 
 
 def scoring(corpus: Corpus, top_k: int) -> Mapping[str, Any]:
-    """Return the settings of a case whose items are keyed by the corpus's queries and are scored as rankings."""
+    """Return the settings that score a case's answers as rankings; its items are keyed by query id."""
     grades = corpus.qrels
     return {
         "score": lambda hits, ctx: ranking_scores(hit_ids(hits), grades[ctx.item_id], top_k),

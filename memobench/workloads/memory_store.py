@@ -53,7 +53,8 @@ def _cases(
             )
             raise WrongAnswerError(
                 candidate.name,
-                f"read {len(text):,} characters after writing {len(payload):,}; they differ from position {first}",
+                f"read {len(text):,} characters after writing {len(payload):,}, "
+                f"and they differ from position {first}",
             )
 
     @hook

@@ -53,7 +53,8 @@ def recall(
         raise MemobenchError(f'filter must be a dict such as {{"kind": "fact"}}, not {type(filter).__name__}')
     found = as_candidates(candidates, RecallStore, stores=True)
     if isinstance(documents, Corpus):
-        documents, queries = documents.documents, documents.queries if queries is None else queries
+        queries = documents.queries if queries is None else queries
+        documents = documents.documents
     stored, asked, filter = as_documents(documents), _as_queries(queries), dict(filter or {})
     size = choose_batch_size(batch_size, len(stored))
     check_vectors(stored, asked)
@@ -111,8 +112,8 @@ def _upsert(candidate: Candidate, name: str, first: Document, settings: Mapping[
         if ids.count(first.id) > 1:
             raise WrongAnswerError(
                 candidate.name,
-                f'after two upserts of "{first.id}", a query returns it twice; upsert must replace a document '
-                "of the same id, and a query must not repeat a hit",
+                f'after two upserts of "{first.id}", a query returns it twice; upsert must replace a '
+                "document of the same id, and a query must not repeat a hit",
             )
         if can_clear(adapter) and len(tenancy(adapter).users) == 1:
             yield adapter.clear()

@@ -26,7 +26,7 @@ class _Plan:
     parts: Mapping[str | None, list[list[Document]]]  # each conversation's batches; None for a plain corpus
     conversation_of: Mapping[str, str | None]  # by query
     known: frozenset[str]
-    # Two candidates may be built on one store, as a hybrid is on its parts: one's filling is then the other's.
+    # Two candidates may share a store, as a hybrid and its part do: filling one then fills the other.
     filled_last: str | None = None
 
 

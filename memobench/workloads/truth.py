@@ -1,4 +1,4 @@
-"""What an exact search returns for the `recall` workload's queries, and the scoring of an answer against it."""
+"""What exact search returns for the `recall` workload's queries, and how far an answer agrees with it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -84,8 +84,8 @@ def check_vectors(documents: Sequence[Document], queries: Sequence[Query]) -> No
             dimensions = dimensions or len(vector)
             if len(vector) != dimensions:
                 raise MemobenchError(
-                    f"{where} has {len(vector)} dimensions and the first document {dimensions}; embed all with "
-                    "one model"
+                    f"{where} has {len(vector)} dimensions and the first document {dimensions}; "
+                    "embed all with one model"
                 )
             if not np.isfinite(vector).all():
                 raise MemobenchError(
