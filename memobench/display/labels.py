@@ -1,5 +1,6 @@
 """Naming a row by its case, parameters and phase."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -45,6 +46,13 @@ def case_label(row: Row) -> str:
     """
     settings = settings_label(row)
     return text_of(row, schema.CASE) + (f" ({settings})" if settings else "")
+
+
+def baseline_label(baseline: str) -> str:
+    """Return a comparison's baseline as it reads in a sentence: a candidate's name, or an earlier run."""
+    if baseline == "earlier":
+        return "the earlier run"
+    return f"run {baseline}" if re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]{6}", baseline) else baseline
 
 
 def without_constant_params(frame: pd.DataFrame) -> pd.DataFrame:

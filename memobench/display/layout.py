@@ -12,10 +12,10 @@ from .. import schema
 from ..analysis import columns
 from . import units, words
 from .escaping import plain
-from .labels import Row, case_label, param_value, records, text_of, without_constant_params
+from .labels import Row, baseline_label, case_label, param_value, records, text_of, without_constant_params
 
 VERDICT_HEADING = "Verdict"
-_EXPECTED, _ACTUAL = "expected", "actual"
+_EXPECTED, _ACTUAL, _RULE = "expected", "actual", "rule"
 _TIMES = (columns.MEDIAN_MS, columns.P95_MS, columns.P99_MS)
 
 
@@ -120,14 +120,15 @@ def _comparison(rows: list[Row]) -> Layout:
         *marks,
     ]
     return Layout(
-        [grid], [plain(f"The baseline is {baselines[0]}."), *notes] if len(baselines) == 1 else notes
+        [grid],
+        [plain(f"The baseline is {baseline_label(baselines[0])}."), *notes] if len(baselines) == 1 else notes,
     )
 
 
 def _failures(rows: list[Row]) -> Layout:
     def amount(name: str, row: Row) -> str:
         if not text_of(row, name):
-            return "no data" if name == _ACTUAL else units.MISSING
+            return "no data" if name == _ACTUAL and text_of(row, _EXPECTED) else units.MISSING
         if not isinstance(row[name], Real):
             return str(row[name])
         metric, other = str(row[columns.METRIC]), row[_ACTUAL if name == _EXPECTED else _EXPECTED]
@@ -143,14 +144,17 @@ def _failures(rows: list[Row]) -> Layout:
         return text
 
     marks, notes = _footnotes(rows)
-    amounts = [_column(name.title(), rows, partial(amount, name)) for name in (_EXPECTED, _ACTUAL)]
+    amounts = [
+        _column("Expected", rows, lambda row: f"{text_of(row, _RULE)} {amount(_EXPECTED, row)}".strip()),
+        _column("Actual", rows, partial(amount, _ACTUAL)),
+    ]
     verdict = Column(VERDICT_HEADING, ["failed"] * len(rows))
     return Layout([[*_keys(rows), _text("Metric", rows, columns.METRIC), *amounts, verdict, *marks]], notes)
 
 
 def _as_it_is(frame: pd.DataFrame) -> Layout:
     def cell(name: str, value: object) -> str:
-        if pd.api.types.is_scalar(value) and pd.isna(value):  # type: ignore[call-overload]
+        if pd.api.types.is_scalar(value) and pd.isna(value):
             return units.MISSING
         if not isinstance(value, float) or value.is_integer() or name.startswith(schema.PARAM_PREFIX):
             return param_value(value)

@@ -11,7 +11,7 @@ from ..analysis.columns import BETTER, METRIC, SAME, VERDICT, WORSE
 from ..errors import MemobenchError
 from . import units
 from .escaping import plain
-from .labels import Row, case_label, records, text_of, without_constant_params
+from .labels import Row, baseline_label, case_label, records, text_of, without_constant_params
 
 FAILS_MORE_OFTEN = "fails more often"
 
@@ -32,7 +32,9 @@ def headline(comparison: pd.DataFrame) -> list[str]:
         raise MemobenchError("expected a comparison, which is the frame that mb.compare returns")
     pairs = defaultdict(list)
     for row in records(without_constant_params(comparison)):
-        pairs[case_label(row), str(row[schema.CANDIDATE]), str(row[columns.BASELINE])].append(row)
+        pairs[case_label(row), str(row[schema.CANDIDATE]), baseline_label(str(row[columns.BASELINE]))].append(
+            row
+        )
     return [plain(f"{case}: {_sentence(rows, *sides)}") for (case, *sides), rows in pairs.items()]
 
 

@@ -63,6 +63,7 @@ def chart(
     key: str = "",
     row_height: float | None = None,
     columns: int | None = None,
+    height: float | None = None,
 ) -> Iterator[Canvas]:
     """Yield axes for each panel, then finish the figure. With `row_height`, each series is a labelled row.
 
@@ -75,7 +76,7 @@ def chart(
     if row_height:
         heights = [row_height * (len(members) + 0.3) for members in panels.values()]
     else:
-        heights = [2.9 if len(panels) == 1 else 2.1] * math.ceil(len(panels) / columns)
+        heights = [height or (2.9 if len(panels) == 1 else 2.1)] * math.ceil(len(panels) / columns)
     size = (8.0 if columns == 1 else 7.0 + 1.5 * columns, sum(heights) + 0.65 * len(heights) + 0.7)
     figure = new_figure(*size) if ax is None else None
     with styled():
@@ -129,6 +130,15 @@ def tag(ax: Axes, text: str, point: tuple[float, float], offset: tuple[float, fl
     """Write small text `offset` points away from a point, without making the layout give way to it."""
     style = {"fontsize": 7.5, "color": MUTED, "va": "center", "in_layout": False, **style}
     ax.annotate(text, point, offset, textcoords="offset points", **style)
+
+
+def own_legend(canvas: Canvas, ax: Axes) -> None:
+    """Give a panel the legend so far, for entries that hold figures of that panel alone."""
+    if canvas.legend:
+        beside_it: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        place = beside_it if isinstance(ax, ChartAxes) else {"loc": "best"}
+        ax.legend(list(canvas.legend.values()), list(canvas.legend), fontsize=8, **place)
+    canvas.legend.clear()
 
 
 def _legible(panels: Panels) -> tuple[Panels, str]:

@@ -8,9 +8,10 @@ import pandas as pd
 
 from .. import schema
 from ..analysis import columns
+from ..display.labels import baseline_label
 
 # Okabe and Ito's colour-blind-safe set, with indigo for its yellow, which is faint on white.
-_MAIN = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#332288")
+_MAIN = ("#0072b2", "#009e73", "#e69f00", "#d55e00", "#332288", "#cc79a7", "#56b4e9")
 _SPARE = ("#882255", "#999933", "#222222", "#999999", "#8c510a")
 PALETTE = _MAIN + _SPARE
 # Twelve colours are more than anyone can tell apart at a glance, so points differ in shape too.
@@ -29,18 +30,15 @@ def looks(frame: pd.DataFrame) -> dict[str, Look]:
     """Return the look of each candidate that `frame` holds, or held before it was filtered."""
     names: set[str] = set()
     for name in (schema.CANDIDATE, columns.BASELINE):
-        if name in frame and not (name == columns.BASELINE and _against_earlier_run(frame)):
-            names.update(map(str, frame[name].astype("category").cat.categories))
+        if name in frame:
+            found = map(str, frame[name].astype("category").cat.categories)
+            names.update(one for one in found if name == schema.CANDIDATE or baseline_label(one) == one)
     slots = _slots(names or [schema.DEFAULT_CANDIDATE])
     count = len(PALETTE)
     return {
         name: Look(PALETTE[slot % count], _MARKERS[(slot + slot // count) % count])
         for name, slot in slots.items()
     }
-
-
-def _against_earlier_run(frame: pd.DataFrame) -> bool:
-    return columns.DESIGN in frame and bool(frame[columns.DESIGN].eq(columns.SEPARATE).any())
 
 
 def _slots(names: Iterable[str]) -> dict[str, int]:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from .. import schema
 from ..analysis import columns
 from ..display import units, words
-from ..display.labels import Row, case_label, records, settings_label, text_of
+from ..display.labels import Row, baseline_label, case_label, records, settings_label, text_of
 from ..display.styled import VERDICT_COLOURS
 from ..errors import MemobenchError
 from . import scales
@@ -61,7 +61,7 @@ def draw_comparison(compared: pd.DataFrame, source: pd.DataFrame, ax: Axes | Non
         rows = [
             replace(one, label=f"{case_label(one.keys)}, {_label(one, several_metrics)}") for one in found
         ]
-        panels = {f"Against {found[0].keys[columns.BASELINE]}": rows}
+        panels = {f"Against {baseline_label(str(found[0].keys[columns.BASELINE]))}": rows}
     results = records(compared)
     xlabel = "ratio to the baseline"
     if not several_metrics:
@@ -78,7 +78,7 @@ def draw_comparison(compared: pd.DataFrame, source: pd.DataFrame, ax: Axes | Non
 
 def _title(keys: Row) -> str:
     case = case_label({name: keys.get(name) for name in (schema.CASE, schema.PHASE)})
-    return f"{case}, against {keys[columns.BASELINE]}"
+    return f"{case}, against {baseline_label(str(keys[columns.BASELINE]))}"
 
 
 def _label(series: Series, with_metric: bool) -> str:

@@ -1,5 +1,6 @@
 """Making figures that show once in a notebook and do not pile up in a script, and saving them."""
 
+import base64
 import io
 import os
 import sys
@@ -13,7 +14,6 @@ from typing import Any
 import matplotlib as mpl
 import matplotlib.style
 from matplotlib.axes import Axes
-from matplotlib.backends import BackendFilter, backend_registry
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -22,6 +22,7 @@ from ..errors import MemobenchError
 from .colours import GRID, INK, MUTED
 
 _MOST_WINDOWS = 16
+_FILE_BACKENDS = ("agg", "cairo", "pdf", "pgf", "ps", "svg", "template")
 _STYLE: dict[str, Any] = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Helvetica", "Arial"],
@@ -48,9 +49,16 @@ class ChartAxes(Axes):
 
     def _ipython_display_(self) -> None:
         if self.figure.canvas.manager is None:
-            from IPython.display import display
+            show(self)
 
-            display({"image/svg+xml": render(self).decode(), "text/plain": "<chart>"}, raw=True)
+
+def show(ax: Axes, *, pixels_per_inch: int = 100) -> None:
+    """Put a chart under the notebook's cell, as a PNG, which even a notebook that is not trusted shows."""
+    from IPython.display import display
+
+    picture = {"image/png": base64.b64encode(render(ax, "png")).decode(), "text/plain": "<chart>"}
+    width = round(ax.figure.bbox.width / ax.figure.dpi * pixels_per_inch)
+    display(picture, metadata={"image/png": {"width": width}}, raw=True)
 
 
 @contextmanager
@@ -94,7 +102,7 @@ def new_figure(width: float, height: float) -> Figure:
 def _has_screen() -> bool:
     if "matplotlib.pyplot" not in sys.modules and "ipykernel" not in sys.modules:
         return False
-    return mpl.get_backend().lower() not in backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE)
+    return mpl.get_backend().lower() not in _FILE_BACKENDS
 
 
 def render(ax: Axes | Figure, kind: str = "svg") -> bytes:

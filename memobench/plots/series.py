@@ -158,3 +158,10 @@ def _only(keys: Row, *names: str) -> Row:
 
 def _label(candidate: str, *details: str) -> str:
     return ", ".join(filter(None, ("" if candidate == schema.DEFAULT_CANDIDATE else candidate, *details)))
+
+
+def without_warmup(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a summary without its rows of warm-up, unless it has no others."""
+    if schema.PHASE not in frame or (warmup := frame[schema.PHASE].eq(schema.WARMUP)).all():
+        return frame
+    return frame[~warmup]

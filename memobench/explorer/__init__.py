@@ -1,0 +1,1 @@
+"""The notebook's own doors: the explorer and the `%memobench` magic."""

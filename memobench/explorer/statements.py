@@ -1,0 +1,116 @@
+"""Turning the text of a magic into named functions, so that the timing holds no `exec`."""
+
+import ast
+import io
+import keyword
+import re
+import textwrap
+import tokenize
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ..errors import MemobenchError
+from ..measure.event_loop import resolve
+
+_FILE = "<memobench>"
+_LABEL = re.compile(r"""(?:"([^"\n]+)"|'([^'\n]+)'|([\w.\-/@]+)):[ \t]*(\S.*)""", re.DOTALL)
+_CONTINUES = ("else", "elif", "except", "finally")
+_UNSEEN = (
+    tokenize.COMMENT,
+    tokenize.NL,
+    tokenize.NEWLINE,
+    tokenize.INDENT,
+    tokenize.DEDENT,
+    tokenize.ENDMARKER,
+)
+
+
+def candidates_in(text: str, *, cell: bool) -> dict[str, str]:
+    """Return each candidate's code by its name. `;` parts them in a line, a new line in a cell.
+
+    >>> candidates_in('x.split(";") ; fast: scan(x)  # the new one', cell=False)
+    {'x.split(";")': 'x.split(";")', 'fast': 'scan(x)'}
+    """
+    found: dict[str, str] = {}
+    for code in _pieces(textwrap.dedent(text), cell):
+        name = re.sub(r"\s*\n\s*", " ", code)
+        if (label := _LABEL.fullmatch(code)) and not keyword.iskeyword(label[3] or ""):
+            name, code = label[1] or label[2] or label[3], label[4]
+        # The same code twice is a fair question: it shows the noise.
+        names = (name, *(f"{name} #{number}" for number in range(2, len(found) + 2)))
+        found[next(free for free in names if free not in found)] = code
+    if not found:
+        raise MemobenchError("there is nothing to time; write, for example, %memobench old(x) ; new(x)")
+    return found
+
+
+def _pieces(text: str, cell: bool) -> list[str]:
+    lines = io.StringIO(text).readlines()
+    spans: list[list[tuple[int, int]]] = []
+    fresh = True
+    try:
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            if token.type == tokenize.NEWLINE or (token.string == ";" and not cell):
+                fresh = True
+            elif token.type not in _UNSEEN and token.string.strip():
+                in_block = cell and (token.start[1] > 0 or token.string in _CONTINUES)
+                if not spans or (fresh and not in_block):
+                    spans.append([token.start, token.end])
+                spans[-1][1], fresh = token.end, False
+    except (tokenize.TokenError, SyntaxError) as error:
+        raise MemobenchError(
+            f"cannot read the code ({error.args[0]}); check its brackets and quotes"
+        ) from None
+
+    def offset(line: int, column: int) -> int:
+        return sum(map(len, lines[: line - 1])) + column
+
+    return [text[offset(*start) : offset(*end)] for start, end in spans]
+
+
+def as_functions(
+    codes: Mapping[str, str], setup: str, namespace: dict[str, Any], local: Mapping[str, Any]
+) -> dict[str, Callable[[], Any]]:
+    """Return a function for each piece of code. They see `namespace`, `local` and what `setup` assigns."""
+    local = {name: value for name, value in local.items() if name.isidentifier()}
+    names = [f"_candidate_{number}" for number in range(len(codes))]
+    functions = [_function(name, _parsed(code)) for name, code in zip(names, codes.values(), strict=True)]
+    body = [*_parsed(setup), *functions, *ast.parse(f"[{', '.join(names)}]").body]
+    module = ast.fix_missing_locations(ast.Module([_function("_prepare", body, list(local))], []))
+    defined: dict[str, Any] = {}
+    try:
+        exec(compile(module, _FILE, "exec"), namespace, defined)
+    except SyntaxError as error:
+        raise MemobenchError(f"cannot time this code ({error.msg}); move it into a function") from None
+    return dict(zip(codes, resolve(defined["_prepare"](*local.values())), strict=True))
+
+
+def _parsed(code: str) -> list[ast.stmt]:
+    try:
+        statements = ast.parse(code, _FILE).body
+    except SyntaxError as error:
+        raise MemobenchError(f"{code!r} is not Python ({error.msg}); options go before the code") from None
+    # Inside a function these would compile, and the call would then time nothing.
+    if any(isinstance(node, ast.Yield | ast.YieldFrom | ast.Return) for node in _own_nodes(statements)):
+        raise MemobenchError(f"{code!r} has a yield or a return outside a function; leave it out")
+    return statements
+
+
+def _own_nodes(nodes: Sequence[ast.AST]) -> list[ast.AST]:
+    """Return `nodes` and all below them, but for what lies inside a function."""
+    outside = [
+        node for node in nodes if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+    ]
+    return [*outside, *(below for node in outside for below in _own_nodes([*ast.iter_child_nodes(node)]))]
+
+
+def _function(name: str, body: list[ast.stmt], parameters: Sequence[str] = ()) -> ast.stmt:
+    awaits = any(
+        isinstance(node, ast.Await | ast.AsyncFor | ast.AsyncWith) or getattr(node, "is_async", False)
+        for node in _own_nodes(body)
+    )
+    function: Any = ast.parse(f"{'async ' * awaits}def {name}({', '.join(parameters)}): pass").body[0]
+    # A returned result is awaited if it must be, and is freed outside the timing.
+    function.body = [*body[:-1], ast.Return(body[-1].value) if isinstance(body[-1], ast.Expr) else body[-1]]
+    statement: ast.stmt = function
+    return statement
