@@ -23,8 +23,8 @@ def _document(id: str, degrees: float, length: float = 1, **metadata: object) ->
     return Document(id, f"memory {id}", _vector(degrees, length), metadata)
 
 
-# Listed by their angle to the query. At 0° the lengths are equal, so a dot product or L2 ranks them
-# as the cosine does; the pair at 180° tells those apart.
+# Near the query the lengths are equal, so a dot product or L2 ranks these as the cosine does; only the
+# far ones tell them apart. So one fault fails one check.
 _NEAR = [
     _document("a", 5, kind="note", year=2024),
     _document("007", 20, kind="note", year=2025),
@@ -103,8 +103,8 @@ def _(probe: Probe) -> None:
 
 @RECALL_STORE.check("non-ASCII text and quotes")
 def _(probe: Probe) -> None:
-    _filled(probe).call("upsert", [Document(AWKWARD, AWKWARD, _vector(270), {"kind": AWKWARD, "year": 1})])
-    expect_equal(probe.ids("query", _vector(270), 1), [AWKWARD], "the id")
+    _filled(probe).call("upsert", [Document(AWKWARD, AWKWARD, _vector(315), {"kind": AWKWARD, "year": 1})])
+    expect_equal(probe.ids("query", _vector(315), 1), [AWKWARD], "the id")
     expect_equal(_matching(probe, 5, kind=AWKWARD), [AWKWARD], "the filter")
 
 

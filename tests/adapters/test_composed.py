@@ -55,7 +55,8 @@ def test_it_conforms(build):
 def test_it_is_async_only_where_a_part_is():
     plain, mixed = dense(), DenseRetriever(FakeEmbedder(), Async(NumpyStore()))
     assert plain.add(DOCUMENTS) is None
-    assert inspect.isawaitable(adding := mixed.add(DOCUMENTS))
+    adding = mixed.add(DOCUMENTS)
+    assert inspect.isawaitable(adding)
     asyncio.run(adding)
     assert asyncio.run(mixed.search("coffee", 2)) == plain.search("coffee", 2)
 
