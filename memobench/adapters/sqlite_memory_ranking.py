@@ -74,7 +74,7 @@ def unit_vector(embedding: ArrayLike) -> NDArray[Any]:
     import numpy as np
 
     vector = np.asarray(embedding, dtype="<f4").ravel()
-    return (vector / (np.linalg.norm(vector) or 1)).astype("<f4", copy=False)
+    return np.asarray(vector / (np.linalg.norm(vector) or 1), dtype="<f4")
 
 
 def _read_vectors(connection: sqlite3.Connection, tables: Tables) -> tuple[list[int], NDArray[Any]]:
