@@ -46,10 +46,6 @@ class _Series(msgspec.Struct, forbid_unknown_fields=True):
     columns: dict[str, Any]
     blocks: list[dict[str, Any]]
 
-    @property
-    def identity(self) -> tuple[str, str, str]:
-        return self.case, self.candidate, json.dumps(self.params, sort_keys=True)
-
 
 class _Times(msgspec.Struct):
     duration_ms: list[Amount | None]
@@ -82,10 +78,17 @@ def write_baseline(samples: pd.DataFrame, path: PathLike) -> Path:
     fresh = [_series(series) for series in split(samples) if series[schema.PHASE].iloc[0] != schema.WARMUP]
     if not fresh:
         raise MemobenchError("the samples hold only warm-up calls; a baseline needs measured ones")
-    replaced = {series.identity for series in fresh}
-    kept = [series for series in _existing(target) if series.identity not in replaced]
-    write_text(target, _as_text(sorted([*kept, *fresh], key=lambda series: series.case)))
+    # Each series keeps its place in the file, so that the diff shows only what was run.
+    merged = _by_identity(_existing(target)) | _by_identity(fresh)
+    write_text(target, _as_text([series for same in merged.values() for series in same]))
     return target
+
+
+def _by_identity(all_series: list[_Series]) -> dict[tuple[str, str, str], list[_Series]]:
+    found = defaultdict(list)
+    for series in all_series:
+        found[series.case, series.candidate, json.dumps(series.params, sort_keys=True)].append(series)
+    return found
 
 
 def _file_for(samples: pd.DataFrame, folder: Path) -> Path:

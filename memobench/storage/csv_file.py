@@ -20,6 +20,7 @@ from .versions import CSV
 _VERSION_PREFIX = "csv-v"
 # A leading apostrophe tells a spreadsheet, and us, that the rest of the cell is text.
 _NEEDS_APOSTROPHE = re.compile(r"[=+\-@'\s]")
+_LIKE_A_NUMBER = re.compile(r"[\d.,−’]")
 _GUARDED_FORMULA = re.compile(r"'[=+\-@]")
 _LOWER_CASE = (schema.PHASE, schema.BACKEND, schema.STOPPING)
 _TEXT = (schema.CATEGORY, schema.ALLOCATED_AT)
@@ -46,7 +47,7 @@ def _guarded_column(name: str, column: pd.Series[Any]) -> Any:
 
 
 def _guarded(text: str, untyped: bool) -> str:
-    looks_typed = untyped and not isinstance(spelling.parameter(text), str)
+    looks_typed = untyped and (_LIKE_A_NUMBER.match(text) or text.lower() in ("true", "false"))
     return f"'{text}" if looks_typed or _NEEDS_APOSTROPHE.match(text) else text
 
 
@@ -80,13 +81,18 @@ def _values(table: Table) -> dict[str, pd.Series[Any]]:
         dtype = schema.DTYPES.get(name)
         if name in numeric:
             values[name] = spelling.numbers(cells, mark)
+        elif (
+            name.startswith(schema.PARAM_PREFIX)
+            and (sizes := spelling.parameter_numbers(cells, mark)) is not None
+        ):
+            values[name] = sizes
         elif dtype == "bool":
             values[name] = spelling.truths(cells)
         elif name == schema.STARTED_AT:
             values[name] = spelling.dates(cells)
         else:
             codes, found = pd.factorize(cells.str.lower() if name in _LOWER_CASE else cells)
-            read = _texts(name, found.tolist(), table.ours, mark)
+            read = _texts(name, found.tolist(), table.ours)
             values[name] = pd.Series(np.array(read, dtype=object)[codes], index=cells.index, dtype=object)
     return {_unguarded(name, table.ours): column for name, column in values.items()}
 
@@ -102,17 +108,18 @@ def _holds_numbers(name: str, cells: pd.Series[str]) -> bool:
     return not cells.str.startswith("'").any() and spelling.share_of_numbers(cells) > 0.5
 
 
-def _texts(name: str, cells: list[str], ours: bool, mark: str) -> list[Any]:
+def _texts(name: str, cells: list[str], ours: bool) -> list[Any]:
     if not name.startswith(schema.PARAM_PREFIX):
         return [_unguarded(cell, ours) or None for cell in cells]
-    pointed = [re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) if mark == "," else cell for cell in cells]
-    typed = spelling.typed_parameters(pointed)
-    values = [spelling.parameter(cell) if ours else typed[cell] for cell in pointed]
+    typed = spelling.typed_parameters(cells)
+    values = [spelling.parameter(cell) if ours else typed[cell] for cell in cells]
     return [_unguarded(value, ours) if isinstance(value, str) else value for value in values]
 
 
 def _unguarded(cell: str, ours: bool) -> str:
-    return cell.removeprefix("'") if ours or _GUARDED_FORMULA.match(cell) else cell
+    if ours or _GUARDED_FORMULA.match(cell):
+        return cell.removeprefix("'")
+    return cell.replace("\u00a0", " ")  # pasted from a web page, it would make two cases that look alike
 
 
 def _check_rows(table: Table, values: dict[str, pd.Series[Any]]) -> None:

@@ -22,6 +22,7 @@ _REQUIRED = (schema.CASE, schema.DURATION_MS)
 _HEADER_WITHIN_LINES = 100
 _LONGEST_HEADER = 100_000
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|$)")
+_RANKING_SCORE = re.compile(r"(?:ndcg|mrr|p|recall)@\d+", re.IGNORECASE)
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -34,7 +35,9 @@ class Table:
 
 def read_table(text: str, path: PathLike) -> Table:
     row, offset, separator, written = _find_header(text, path)
-    names = [_column_name(name, keep_case=VERSION_COLUMN in written) for name in written]
+    # Whoever left our own names alone did not change the letter case of the others.
+    keep_case = all(name in written for name in _REQUIRED)
+    names = [_column_name(name, keep_case) for name in written]
     if len(names) > MAX_COLUMNS:
         raise MemobenchError(f"{path}: more than the limit of {MAX_COLUMNS:,} columns; drop some")
     for name, uses in Counter(filter(None, names)).items():
@@ -55,14 +58,13 @@ def read_table(text: str, path: PathLike) -> Table:
     for position, name in enumerate([*names, ""]):
         if position and not name and (filled := cells[position].ne("")).any():
             raise MemobenchError(f"{path}, row {filled.idxmax()}: {_too_many_cells(separator)}")
-    if cells[0].iloc[-1].lower() in _TOTALS or cells[case].iloc[-1].lower() in _TOTALS:
-        if len(cells) > 1 and cells[case].eq(cells[case].iloc[-1]).sum() == 1:
-            raise MemobenchError(
-                f"{path}, row {cells.index[-1]}: this is a row of totals, not a call; delete it"
-            )
+    ours = VERSION_COLUMN in names
+    last = cells.iloc[-1]
+    alone = len(cells) > 1 and cells[case].eq(last[case]).sum() == 1
+    if alone and not ours and (last[0].lower() in _TOTALS or last[case].lower() in _TOTALS):
+        raise MemobenchError(f"{path}, row {last.name}: this is a row of totals, not a call; delete it")
     named = {position: name for position, name in enumerate(names) if name}
     cells = cells[list(named)].rename(columns=named)
-    ours = VERSION_COLUMN in names
     if ours and not text.endswith(("\n", "\r")) and not cells[VERSION_COLUMN].iloc[-1][-1:].isdecimal():
         raise MemobenchError(f"{path}, row {cells.index[-1]}: the file is cut off; copy or save it again")
     return Table(cells, separator, ours)
@@ -99,9 +101,11 @@ def _column_name(written: str, keep_case: bool = False) -> str:
     name = written.strip().lstrip("\ufeff")
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", name))
     folded = re.sub(r"[\s_()\[\]#-]+", "_", words).strip("_").lower()
-    if folded in schema.RESERVED or folded == VERSION_COLUMN:
-        return folded
-    return name if keep_case else folded
+    if _RANKING_SCORE.fullmatch(name):
+        return name.lower()
+    unit_respelled = folded.endswith(("_ms", "_mb")) and not name.endswith(("_ms", "_mb"))
+    is_ours = folded in (*schema.RESERVED, VERSION_COLUMN) or unit_respelled
+    return name if keep_case and not is_ours else folded
 
 
 def _split(text: str, separator: str, width: int, first_row: int, path: PathLike) -> pd.DataFrame:

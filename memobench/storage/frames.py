@@ -99,7 +99,7 @@ def _typed(name: str, column: pd.Series[Any]) -> Any:
         merged, labels = pd.factorize(pd.Index([str(value) for value in found], dtype=str))
         return pd.Categorical.from_codes(np.append(merged, -1)[codes], labels)
     if name == schema.STARTED_AT:
-        return pd.to_datetime(column, utc=True, format="ISO8601").astype(schema.DTYPES[name])
+        return pd.to_datetime(column, utc=True, format="ISO8601").dt.as_unit("us")
     if dtype in ("int32", "bool"):
         nullable = column.astype("Int32" if dtype == "int32" else "boolean")
         return nullable if nullable.hasnans else nullable.astype(np.dtype(dtype))

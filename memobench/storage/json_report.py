@@ -59,9 +59,9 @@ def _case(series: pd.DataFrame, stamps: dict[str, Any]) -> dict[str, Any]:
     constant, varying = constant_and_varying(series)
     name, candidate = constant.pop(schema.CASE), constant.pop(schema.CANDIDATE)
     described = stamps.get(constant[schema.RUN], {}).get("cases", [])
-    stamp = next((c for c in described if (c.get("name"), c.get("candidate")) == (name, candidate)), {})
+    stamp = {(case.get("name"), case.get("candidate")): case for case in described}.get((name, candidate), {})
     calls = {
-        field: varying.pop(column, None) or [constant.pop(column, None)] * len(series)
+        field: varying.pop(column) if column in varying else [constant.pop(column, None)] * len(series)
         for column, field in FIELDS.items()
     }
     if schema.ITERATION not in series:

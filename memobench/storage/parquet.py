@@ -81,8 +81,8 @@ def _encode(column: pd.Series[Any]) -> tuple[Any, dict[str, Any]]:
             return column, {"json": False}
         # By identity, since 1 and True are equal and a list has no hash.
         objects = column.to_numpy()
-        _, first, codes = np.unique([*map(id, objects)], return_index=True, return_inverse=True)
-        return np.array([_as_json(value) for value in objects[first]], dtype=object)[codes], {"json": True}
+        _, first, which = np.unique([*map(id, objects)], return_index=True, return_inverse=True)
+        return np.array([_as_json(value) for value in objects[first]], dtype=object)[which], {"json": True}
 
     categories, codes = column.cat.categories, column.cat.codes.to_numpy()
     as_json = not (categories.dtype.kind in "biuf" or _is_text(categories))

@@ -22,7 +22,8 @@ def run_starts(samples: pd.DataFrame) -> "pd.Series[Any]":
 def period(samples: pd.DataFrame, stamps: Mapping[str, Any]) -> tuple[str | None, str | None, float | None]:
     """Return the start, the end and the milliseconds between them, each None where it is unknown."""
     began = run_starts(samples)
-    started, completed = began.min(), pd.NaT
+    started = began.min()
+    completed: Any = pd.NaT
     if schema.START_MS in samples:
         offsets = samples[schema.START_MS]
         ends = offsets + samples[schema.DURATION_MS].fillna(0)

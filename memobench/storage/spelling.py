@@ -18,7 +18,8 @@ _SPACE_IN_NUMBER = "[ \u00a0\u202f'’]"
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?(e[-+]?\d{1,2})?", re.IGNORECASE)
 _EITHER_MARK = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _NUMBER_WITH = {
-    mark: rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    mark: rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+    r"(?:[eE][-+]?\d+)?"
     for mark, other in (".,", ",.")
 }
 
@@ -28,7 +29,7 @@ class CellError(ValueError):
 
     def __init__(self, cells: pd.Series[str], wrong: pd.Series[bool], problem: str) -> None:
         self.row = wrong.idxmax()
-        super().__init__(f'"{cells.name}" is "{cells.loc[self.row][:60]}", {problem}')
+        super().__init__(f'"{cells.name}" is "{cells.loc[wrong.index[wrong]].iloc[0][:60]}", {problem}')
 
 
 def is_blank(cells: pd.Series[str]) -> pd.Series[bool]:
@@ -54,14 +55,14 @@ def decimal_mark(columns: Iterable[pd.Series[str]], separator: str) -> str:
         digits = _digits(cells).str.removesuffix("%")
         point, comma = (digits.str.fullmatch(_NUMBER_WITH[mark]) for mark in ".,")
         if (point != comma).any():
-            return "." if point[(point != comma).idxmax()] else ","
+            return "." if point[point != comma].iloc[0] else ","
         if (either := digits.str.fullmatch(_EITHER_MARK)).any():
-            unclear.append((cells, either, digits.str.fullmatch(r"[-+]?\d{1,3}").any()))
+            unclear.append((cells, digits, either))
     usual = "," if separator == ";" else "."
-    for cells, either, has_whole_numbers in unclear:
-        mark = "." if "." in cells.loc[either.idxmax()] else ","
-        # Thousands would stand among smaller, whole numbers; in a comma-separated file a comma is never usual.
-        if mark != usual and (has_whole_numbers or mark == separator):
+    for cells, digits, either in unclear:
+        mark = "." if "." in digits[either].iloc[0] else ","
+        # Thousands stand among smaller, whole numbers, and are the likely use of a quoted comma.
+        if mark != usual and (digits.str.fullmatch(r"[-+]?\d{1,3}").any() or mark == separator):
             raise CellError(cells, either, f'where "{mark}" may mark decimals or thousands; write 1234.5')
         return mark
     return usual
@@ -112,6 +113,21 @@ def dates(cells: pd.Series[str]) -> pd.Series[Any]:
         if read.notna().any()
         else month_first.reindex(cells.index)
     )
+
+
+def parameter_numbers(cells: pd.Series[str], mark: str) -> pd.Series[Any] | None:
+    """Return a parameter's cells as numbers, unless that would lose something: "007", "none", "1.10"."""
+    distinct = cells[cells.ne("")].drop_duplicates()
+    if distinct.empty or distinct.str.contains(r"^'|^0\d|\d{16}|%").any():
+        return None
+    try:
+        values = numbers(distinct, mark)
+    except CellError:
+        return None
+    if values.nunique() < len(distinct):
+        return None
+    read = cells.map(dict(zip(distinct, values, strict=True))).astype("float64")
+    return read.astype("int64") if (read.abs().lt(2**53) & (read % 1 == 0)).all() else read
 
 
 def typed_parameters(texts: Iterable[str]) -> Mapping[str, Any]:

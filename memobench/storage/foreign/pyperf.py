@@ -55,8 +55,7 @@ def read(data: dict[str, Any], path: PathLike) -> pd.DataFrame:
                 # Counted through the file: no two benchmarks share a process, so none may look paired.
                 parts.append({**_calls(run.values, metadata), schema.PROCESS: len(parts)})
     samples = samples_from(parts, path, TOOL)
-    samples[schema.STARTED_AT] = samples[schema.STARTED_AT].min()
-    samples[schema.STARTED_AT] = samples[schema.STARTED_AT].astype(schema.DTYPES[schema.STARTED_AT])
+    samples.loc[:, schema.STARTED_AT] = samples[schema.STARTED_AT].min()
     return samples
 
 
