@@ -80,8 +80,17 @@ class SqliteMemory:
         now = self._clock()
         with self._database.transaction(self._namespace) as (connection, tables):
             tables.vectors = None
-            for document in documents:
-                _store(connection, tables, document, now)
+            latest = {str(document.id): document for document in documents}
+            changes = [_store(connection, tables, document, now) for document in latest.values()]
+            # The index comes last, since each write to another table in between would make FTS5 flush it.
+            connection.executemany(
+                f"INSERT INTO {tables.index} ({tables.index}, rowid, text) VALUES ('delete', ?, ?)",
+                [(row, old_text) for row, old_text, _ in changes if old_text is not None],
+            )
+            connection.executemany(
+                f"INSERT INTO {tables.index} (rowid, text) VALUES (?, ?)",
+                [(row, text) for row, _, text in changes],
+            )
 
     def search(self, text: str, top_k: int) -> list[Hit]:
         """Return the best matches for any of the words of `text`, by BM25. Nothing is recorded."""
@@ -173,23 +182,21 @@ class SqliteMemory:
         }
 
 
-def _store(connection: sqlite3.Connection, tables: Tables, document: Document, now: float) -> None:
+def _store(
+    connection: sqlite3.Connection, tables: Tables, document: Document, now: float
+) -> tuple[int | None, str | None, str]:
+    """Write a memory, but not its index entry. Return its row, the text that it had, and its text."""
     metadata = json.dumps(dict(document.metadata), default=str) if document.metadata else None
     vector = None if document.embedding is None else ranking.unit_vector(document.embedding).tobytes()
     known = connection.execute(
         f"SELECT row, uses, text FROM {tables.memories} WHERE id = ?", (document.id,)
     ).fetchone()
     row, uses, old_text = known or (None, 0, None)
-    if known:
-        connection.execute(
-            f"INSERT INTO {tables.index} ({tables.index}, rowid, text) VALUES ('delete', ?, ?)",
-            (row, old_text),
-        )
     row = connection.execute(
         f"REPLACE INTO {tables.memories} VALUES (?, ?, ?, ?, ?, ?, ?)",
         (row, document.id, uses, now, document.text, metadata, vector),
     ).lastrowid
-    connection.execute(f"INSERT INTO {tables.index} (rowid, text) VALUES (?, ?)", (row, document.text))
+    return row, old_text, document.text
 
 
 def _check_top_k(top_k: int) -> None:
