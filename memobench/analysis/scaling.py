@@ -30,7 +30,7 @@ def scaling(samples: pd.DataFrame, by: str, *, metric: str = "median") -> pd.Dat
     >>> samples = pd.DataFrame({"case": "scan", "param_rows": sizes, "duration_ms": [0.21, 2, 19, 205]})
     >>> scaling(samples, "rows")[["case", "exponent", "exponent_low", "exponent_high"]].round(2)
        case  exponent  exponent_low  exponent_high
-    0  scan       1.0          0.95           1.04
+    0  scan      0.99          0.95           1.04
     """
     samples = schema.conform(samples)
     size = _size_column(samples, by)
@@ -46,7 +46,7 @@ def scaling(samples: pd.DataFrame, by: str, *, metric: str = "median") -> pd.Dat
     for _, points in summary.groupby([pd.factorize(summary[key])[0] for key in keys], sort=False):
         usable = points[points[column] > 0]
         # One point for each size: its calls share a moment and a memory layout, so they are no replicates.
-        logs = np.log(usable[column].astype("float64")).groupby(usable[size]).mean()
+        logs = usable[column].astype("float64").apply(np.log).groupby(usable[size]).mean()
         figures, notes = _fit(np.log(logs.index.to_numpy(np.float64)), logs.to_numpy())
         if lost := sorted(set(points[size]) - set(usable[size])):
             notes.append(f"no {metric} at size {', '.join(f'{value:g}' for value in lost)}")

@@ -17,7 +17,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 MIN_RUNS = 6
 ALPHA = 0.01  # for a whole series, shared among the places at which a change could begin
-_SHORTEST_LEVEL = 2
+_SHORTEST_LEVEL = 3
 _SHORTEST_RAMP = 8
 _RAMP_PLACES = 40
 _SPIKE_SIGMAS = 4
@@ -39,6 +39,7 @@ class _Fit:
     rise: float
     levels: Floats  # each run's level, without the ramp
     squares: float
+    correlation: float  # of neighbouring runs' residuals
 
     @property
     def parameters(self) -> int:
@@ -79,13 +80,14 @@ def find_changes(values: ArrayLike, *, tolerance: float = 0.02) -> list[Change]:
 
 def _noise(series: Floats) -> float:
     """Estimate the noise from neighbouring runs, which steps and creep hardly disturb."""
-    return max(float(stats.median_abs_deviation(np.diff(series), scale="normal")) / 2**0.5, _LEAST_NOISE)
+    # Of normal noise, 68% of the differences lie within one standard deviation of theirs.
+    return max(float(np.quantile(np.abs(np.diff(series)), 0.68)) / 2**0.5, _LEAST_NOISE)
 
 
 def _without_spikes(series: Floats) -> Floats:
-    """Replace each lone run that is far from both neighbours: a busy machine is no change."""
-    padded = np.pad(series, 1, mode="reflect")
-    usual = np.median([padded[:-2], series, padded[2:]], axis=0)
+    """Replace one or two runs that are far from those around them: a busy machine is no change."""
+    windows = np.lib.stride_tricks.sliding_window_view(series, 2 * _SHORTEST_LEVEL - 1)
+    usual = np.pad(np.median(windows, axis=1), _SHORTEST_LEVEL - 1, mode="edge")
     return np.where(np.abs(series - usual) > _SPIKE_SIGMAS * _noise(series), usual, series)
 
 
@@ -124,8 +126,9 @@ def _fit(series: Floats, steps: list[int], ramp: Floats) -> _Fit:
     centred = ramp - _level_means(ramp, steps)
     rise = float(centred @ series / (centred @ centred)) if centred.any() else 0.0
     levels = _level_means(series - rise * ramp, steps)
-    squares = float(np.sum((series - rise * ramp - levels) ** 2)) + len(series) * _LEAST_NOISE**2
-    return _Fit(steps, ramp, rise, levels, squares)
+    residuals = series - rise * ramp - levels
+    squares = float(residuals @ residuals) + len(series) * _LEAST_NOISE**2
+    return _Fit(steps, ramp, rise, levels, squares, float(residuals[1:] @ residuals[:-1]) / squares)
 
 
 def _best_ramp(series: Floats, steps: list[int]) -> Floats:
@@ -142,7 +145,10 @@ def _best_ramp(series: Floats, steps: list[int]) -> Floats:
 
 def _p_value(without: _Fit, fit: _Fit) -> float:
     freedom = len(fit.levels) - len(fit.steps) - 1 - bool(fit.rise)
-    return float(stats.f.sf((without.squares - fit.squares) / (fit.squares / freedom), 1, freedom))
+    # A machine's mood outlasts a run, and runs that share it say less than independent ones.
+    shared = max(fit.correlation, 0)
+    variance = fit.squares / freedom * (1 + shared) / (1 - shared)
+    return float(stats.f.sf((without.squares - fit.squares) / variance, 1, freedom))
 
 
 def _pruned(series: Floats, steps: list[int], ramp: Floats) -> _Fit:

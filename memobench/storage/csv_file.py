@@ -37,11 +37,11 @@ def write(samples: pd.DataFrame, path: PathLike, separator: str) -> None:
 
 
 def _guarded_column(name: str, column: pd.Series[Any]) -> Any:
-    if column.dtype.kind in "biufM":
+    if column.dtype.kind in "biuf":
         return column.array
     codes, found = pd.factorize(column)
     # In a column of no fixed type, "10" must not come back as a number.
-    untyped = name not in schema.RESERVED
+    untyped = name not in schema.RESERVED and column.dtype.kind != "M"
     cells = [value if isinstance(value, int | float) else _guarded(str(value), untyped) for value in found]
     return np.array([*map(str, cells), ""], dtype=object)[codes]
 
@@ -75,26 +75,29 @@ def _check_version(cells: pd.Series[str], path: PathLike) -> None:
 def _values(table: Table) -> dict[str, pd.Series[Any]]:
     columns = {str(name): cells for name, cells in table.cells.items() if name != VERSION_COLUMN}
     numeric = [name for name, cells in columns.items() if _holds_numbers(name, cells)]
-    mark = spelling.decimal_mark((columns[name] for name in numeric), table.separator)
-    values: dict[str, pd.Series[Any]] = {}
-    for name, cells in columns.items():
-        dtype = schema.DTYPES.get(name)
-        if name in numeric:
-            values[name] = spelling.numbers(cells, mark)
-        elif (
-            name.startswith(schema.PARAM_PREFIX)
-            and (sizes := spelling.parameter_numbers(cells, mark)) is not None
-        ):
-            values[name] = sizes
-        elif dtype == "bool":
-            values[name] = spelling.truths(cells)
-        elif name == schema.STARTED_AT:
-            values[name] = spelling.dates(cells)
-        else:
-            codes, found = pd.factorize(cells.str.lower() if name in _LOWER_CASE else cells)
-            read = _texts(name, found.tolist(), table.ours)
-            values[name] = pd.Series(np.array(read, dtype=object)[codes], index=cells.index, dtype=object)
-    return {_unguarded(name, table.ours): column for name, column in values.items()}
+    # Most columns repeat a few values, so each is read once, under the row in which it first stands.
+    distinct = {name: cells.drop_duplicates() for name, cells in columns.items()}
+    mark = spelling.decimal_mark((distinct[name] for name in numeric), table.separator)
+    values = {}
+    for name, cells in distinct.items():
+        parsed = spelling.numbers(cells, mark) if name in numeric else _parsed(name, cells, mark, table.ours)
+        codes, _ = pd.factorize(columns[name])
+        values[_unguarded(name, table.ours)] = parsed.take(codes).set_axis(table.cells.index)
+    return values
+
+
+def _parsed(name: str, cells: pd.Series[str], mark: str, ours: bool) -> pd.Series[Any]:
+    if schema.DTYPES.get(name) == "bool":
+        return spelling.truths(cells)
+    if name == schema.STARTED_AT:
+        return spelling.dates(cells)
+    texts = (cells.str.lower() if name in _LOWER_CASE else cells).tolist()
+    if not name.startswith(schema.PARAM_PREFIX):
+        return pd.Series([_unguarded(text, ours) or None for text in texts], dtype=object)
+    if (sizes := spelling.parameter_numbers(cells, mark)) is not None:
+        return sizes
+    values = map(spelling.parameter if ours else spelling.typed_parameters(texts).get, texts)
+    return pd.Series([_unguarded(v, ours) if isinstance(v, str) else v for v in values], dtype=object)
 
 
 def _holds_numbers(name: str, cells: pd.Series[str]) -> bool:
@@ -106,14 +109,6 @@ def _holds_numbers(name: str, cells: pd.Series[str]) -> bool:
         return True
     # One mistyped cell must not turn a measure into text, which no analysis would look at.
     return not cells.str.startswith("'").any() and spelling.share_of_numbers(cells) > 0.5
-
-
-def _texts(name: str, cells: list[str], ours: bool) -> list[Any]:
-    if not name.startswith(schema.PARAM_PREFIX):
-        return [_unguarded(cell, ours) or None for cell in cells]
-    typed = spelling.typed_parameters(cells)
-    values = [spelling.parameter(cell) if ours else typed[cell] for cell in cells]
-    return [_unguarded(value, ours) if isinstance(value, str) else value for value in values]
 
 
 def _unguarded(cell: str, ours: bool) -> str:

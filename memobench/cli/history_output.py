@@ -1,0 +1,85 @@
+"""What `memobench history` prints."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from .. import schema
+from ..analysis import columns
+from ..analysis.history import AFTER, BEFORE, CAPTURED_AT, KIND, STEP, changes, each_series, metric_column
+from ..display import escaping, tables, units
+from ..display.labels import Row, case_label, records, text_of
+from ..stats.changepoints import MIN_RUNS
+from ..storage.plain import plain
+
+_BARS = "▁▂▃▄▅▆▇█"
+_TREND_WIDTH = 30
+_LEAST_SPAN = 0.2  # of the highest value, so that noise does not fill the bars' height
+
+
+def render(history: pd.DataFrame, metric: str, output_format: str) -> str:
+    column = metric_column(history, metric)
+    found = records(changes(history, metric=metric))
+    if output_format == "json":
+        return json.dumps(plain({"metric": column, "changes": found, "history": records(history)}), indent=2)
+
+    series = list(each_series(history, column))
+    several_machines = history[schema.MACHINE].nunique(dropna=False) > 1
+    overview = pd.DataFrame([_overview(runs, column) for runs in series])
+    if not several_machines:
+        overview = overview.drop(columns="Machine")
+    if history[schema.CANDIDATE].eq(schema.DEFAULT_CANDIDATE).all():
+        overview = overview.drop(columns="Candidate")
+
+    lines = [_finding(change, column, several_machines) for change in found]
+    short = sum(len(runs) < MIN_RUNS for runs in series)
+    if not found and short < len(series):
+        lines.append(f"No step or creep in {units.metric_label(column)}.")
+    if short:
+        lines.append(
+            f"Finding a change takes {MIN_RUNS} runs, and {short} of {len(series)} series have fewer."
+        )
+    if history[schema.SHARED_CI].eq(True).any():
+        lines.append("Some runs were timed on a shared CI runner, where times are noisy.")
+    if output_format == "markdown":
+        return "\n".join([tables.markdown_table(overview), "", *(f"- {escaping.markdown(x)}" for x in lines)])
+    return "\n".join([tables.text_table(overview), "", *map(escaping.plain, lines)])
+
+
+def _overview(runs: pd.DataFrame, column: str) -> dict[str, object]:
+    first, latest = records(runs.iloc[[0, -1]])
+    label = units.metric_label(column)
+    return {
+        "Case": case_label(latest),
+        "Candidate": latest[schema.CANDIDATE],
+        "Machine": text_of(latest, schema.MACHINE) or "unknown",
+        "Runs": len(runs),
+        f"First {label}": units.format_value(column, first[column]),
+        "Latest": units.format_value(column, latest[column]),
+        "Trend": _trend(runs[column]),
+    }
+
+
+def _trend(values: "pd.Series[float]") -> str:
+    stretches = np.array_split(values.to_numpy(), min(len(values), _TREND_WIDTH))
+    levels = np.array([np.median(stretch) for stretch in stretches])
+    span = max(np.ptp(levels), _LEAST_SPAN * np.abs(levels).max()) or 1
+    return "".join(_BARS[round((level - levels.min()) / span * (len(_BARS) - 1))] for level in levels)
+
+
+def _finding(change: Row, column: str, several_machines: bool) -> str:
+    subject = case_label(change)
+    if change[schema.CANDIDATE] != schema.DEFAULT_CANDIDATE:
+        subject += f" [{change[schema.CANDIDATE]}]"
+    if several_machines:
+        subject += f" on {text_of(change, schema.MACHINE) or 'an unknown machine'}"
+    before, after = (units.format_value(column, change[name]) for name in (BEFORE, AFTER))
+    share: str = "" if pd.isna(change[columns.RATIO]) else f" ({change[columns.RATIO] - 1:+.0%})"
+    digest, dash, dirty = text_of(change, schema.COMMIT).partition("-")
+    day: str = (
+        "an unknown day" if pd.isna(change[CAPTURED_AT]) else f"{change[CAPTURED_AT]:%Y-%m-%d %H:%M} UTC"
+    )
+    place = f"commit {digest[:12]}{dash}{dirty} ({day})" if digest else day
+    verb, when = ("stepped", "at") if change[KIND] == STEP else ("crept", "beginning near")
+    return f"{subject}: {units.metric_label(column)} {verb} from {before} to {after}{share} {when} {place}."
