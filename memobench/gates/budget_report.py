@@ -17,7 +17,7 @@ from ..display.tables import markdown_table
 from ..display.units import MISSING, format_duration
 from .budgets import TOLERANCE, budgets
 from .findings import LIKE_BASELINE, RULE
-from .result import CheckResult, failure_line
+from .result import CheckResult
 from .statistics import statistics
 
 Entry = dict[str, Any]
@@ -60,8 +60,7 @@ class BudgetReport:
         return [
             f"An operation passes while its p95 is at most {TOLERANCE:.2f} times its target.",
             *map(escaping.plain, self.gate.remarks()),
-            *map(failure_line, records(self.gate.failures)),
-            self.gate.headline(),
+            *self.gate.failure_lines(),
         ]
 
     def _tables(self) -> list[pd.DataFrame]:

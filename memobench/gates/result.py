@@ -40,14 +40,14 @@ class CheckResult:
         parts = [
             "" if self.comparison is None else tables.text_table(self.comparison),
             "\n".join(map(escaping.plain, self.remarks())),
-            "\n".join([*map(failure_line, records(self.failures)), self.headline()]),
+            "\n".join(self.failure_lines()),
         ]
         return "\n\n".join(filter(None, parts))
 
     def to_markdown(self) -> str:
         """Return the result for a pull request or a CI step's summary."""
         parts = [
-            f"**{self.headline()}**",
+            f"**{self._headline()}**",
             *map(tables.markdown_table, self._frames()),
             "\n".join(f"- {escaping.markdown(remark)}" for remark in self.remarks()),
         ]
@@ -65,9 +65,13 @@ class CheckResult:
         look = f"border-left:4px solid {colour};padding:2px 10px;margin:6px 0 10px;font-weight:600"
         grids = "".join(styled.table(frame).to_html() for frame in self._frames())
         remarks = styled.paragraphs(self.remarks(), small=True)
-        return f'<div><p style="{look}">{self.headline()}</p>{grids}{remarks}</div>'
+        return f'<div><p style="{look}">{self._headline()}</p>{grids}{remarks}</div>'
 
-    def headline(self) -> str:
+    def failure_lines(self) -> list[str]:
+        """Return a line for each failure, and one that counts them."""
+        return [*map(failure_line, records(self.failures)), self._headline()]
+
+    def _headline(self) -> str:
         checks = f"{self.checks:,} check{'' if self.checks == 1 else 's'}"
         return f"Gate passed: {checks}." if self.ok else f"Gate failed: {len(self.failures):,} of {checks}."
 
@@ -75,6 +79,7 @@ class CheckResult:
         return [frame for frame in (self.failures, self.comparison) if frame is not None and len(frame)]
 
     def remarks(self) -> list[str]:
+        """Return the new and the gone cases, and the notes, as lines of text."""
         sides = {"New, and so not compared": self.new, "Gone since the baseline": self.gone}
         return [*(f"{label}: {listed(cases, 50)}." for label, cases in sides.items() if cases), *self.notes]
 
