@@ -65,7 +65,8 @@ class _Index:
                 return []
             ids = self.rows.ids
             found = zip(rows.tolist()[0], scores.tolist()[0], strict=True)
-            return [Hit(ids[row], score) for row, score in found if row >= 0]
+            # A graph search is so quick that Hit's own constructor, which is Python code, would show.
+            return [tuple.__new__(Hit, (ids[row], score)) for row, score in found if row >= 0]
 
     def delete(self, ids: list[str]) -> None:
         with self.lock.writing():

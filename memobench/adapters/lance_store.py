@@ -1,5 +1,6 @@
 """Exact search in a LanceDB table on disk."""
 
+import sys
 import threading
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ class LanceStore(VectorStore):
     directory: Folder = None
 
     def _connect(self, cleanup: ExitStack) -> Collection:
+        _forget_datasets_folder()
         lancedb, arrow = self._require("lancedb", "lance"), self._require("pyarrow", "lance")
         return _Table(lancedb.connect(scratch_folder(cleanup, self.directory)), arrow)
 
@@ -36,12 +38,14 @@ class _Table:
         self.lock = threading.Lock()  # two merges at once could both insert the same id
 
     def create(self, dimensions: int) -> None:
+        _forget_datasets_folder()
         arrow = self.arrow
         vector, tags = arrow.list_(arrow.float32(), dimensions), arrow.list_(arrow.string())
         self.schema = arrow.schema({"id": arrow.string(), "vector": vector, "tags": tags})
         self.table = self.database.create_table("memobench", schema=self.schema)
 
     def upsert(self, batch: Batch) -> None:
+        _forget_datasets_folder()
         vectors = self.arrow.FixedSizeListArray.from_arrays(batch.vectors.ravel(), batch.vectors.shape[1])
         columns = {"id": batch.ids, "vector": vectors, "tags": [list(tags.values()) for tags in batch.tags]}
         rows = self.arrow.table(columns, schema=self.schema)
@@ -74,3 +78,17 @@ class _Table:
 def _quoted(text: str) -> str:
     """Return `text` as an SQL literal, since LanceDB takes no parameters."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def _forget_datasets_folder() -> None:
+    """Drop a folder named datasets/ from the imported modules, where LanceDB takes it for Hugging Face's.
+
+    Python imports such a folder as an empty package when sentence-transformers looks for that library.
+    """
+    module = sys.modules.get("datasets")
+    if (
+        module
+        and not getattr(module, "__file__", None)
+        and all(name.startswith("__") for name in vars(module))
+    ):
+        sys.modules.pop("datasets", None)

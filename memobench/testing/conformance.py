@@ -7,7 +7,7 @@ import math
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
@@ -20,10 +20,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _START_PATIENCE = 6  # starting may import a library or load a model
-_WORKER_START_SECONDS = 120
+_WORKER_START_SECONDS, _WORKER_EXIT_SECONDS = 120, 2
 _MOST_HANGS_IN_A_ROW = 3
 _SQLITE_WRONG_THREAD = "can only be used in that same thread"
-_subject: Subject  # in a worker process
 
 
 def check_adapter(adapter: object, *, timeout: float = 10) -> pd.DataFrame:
@@ -59,7 +58,7 @@ def check_adapter(adapter: object, *, timeout: float = 10) -> pd.DataFrame:
                 if host.lost:
                     break
         finally:
-            if not host.lost:  # interrupted, or done: either way its scratch data should go
+            if not host.lost:
                 _attempt(host, "finish", (), timeout)
             host.stop()
     for name in pending or ():
@@ -75,7 +74,7 @@ def _attempt(host: _Process | _Thread, step: str, arguments: tuple[str, ...], se
         answer = host.take(step, arguments, seconds)
     except TimeoutError:
         return Outcome(HUNG, f"no answer within {seconds:g} s"), None
-    except BrokenExecutor:
+    except (EOFError, OSError):
         return Outcome(CRASHED, "the process died"), None
     host.lost = False
     return answer
@@ -87,38 +86,67 @@ class _Process:
     lost = False
 
     def __init__(self) -> None:
-        import loky
+        from loky.backend import get_context
 
-        self.executor = loky.ProcessPoolExecutor(max_workers=1)
+        context = get_context("loky")
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_serve, args=(theirs,))
+        self.process.start()
+        theirs.close()
 
     @classmethod
     def holding(cls, adapter: object) -> _Process | None:
         """Return a process that holds the adapter, or None if it cannot travel."""
         try:
             pickled = cloudpickle.dumps(adapter)
+            process = cls()
         except Exception:
             return None
-        process = cls()
-        with suppress(Exception):
-            process.executor.submit(_receive, pickled).result(_WORKER_START_SECONDS)
-            return process
-        process.stop()
-        return None
+        arrived = False
+        try:
+            with suppress(OSError, EOFError):
+                arrived = process._ask(pickled, _WORKER_START_SECONDS)
+        finally:
+            if not arrived:
+                process.stop()
+        return process if arrived else None
 
     def take(self, step: str, arguments: tuple[str, ...], seconds: float) -> Answer:
-        return cast(Answer, self.executor.submit(_take_step, step, *arguments).result(seconds))
+        return cast(Answer, self._ask((step, arguments), seconds))
+
+    def _ask(self, message: object, seconds: float) -> Any:
+        self.pipe.send(message)
+        if not self.pipe.poll(seconds):
+            raise TimeoutError
+        return self.pipe.recv()
 
     def stop(self) -> None:
-        self.executor.shutdown(kill_workers=True)
+        import psutil
+
+        self.pipe.close()
+        if not self.lost:
+            self.process.join(_WORKER_EXIT_SECONDS)
+        if self.process.is_alive():
+            with suppress(psutil.Error):
+                worker = psutil.Process(self.process.pid)
+                for each in (*worker.children(recursive=True), worker):
+                    with suppress(psutil.Error):
+                        each.kill()
+        self.process.join()
 
 
-def _receive(pickled: bytes) -> None:
-    global _subject
-    _subject = Subject(cloudpickle.loads(pickled))
-
-
-def _take_step(step: str, *arguments: str) -> Any:
-    return getattr(_subject, step)(*arguments)
+def _serve(pipe: Any) -> None:
+    with suppress(EOFError, KeyboardInterrupt):
+        pickled = pipe.recv()
+        try:
+            subject = Subject(cloudpickle.loads(pickled))
+        except Exception:  # its module cannot be imported here
+            pipe.send(False)
+            return
+        pipe.send(True)
+        while True:
+            step, arguments = pipe.recv()
+            pipe.send(getattr(subject, step)(*arguments))
 
 
 class _Thread:

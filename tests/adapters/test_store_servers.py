@@ -1,5 +1,6 @@
 """Stores on a server keep to their scratch data, and say so when they cannot get there."""
 
+import subprocess
 import sys
 from pathlib import Path
 
@@ -129,3 +130,11 @@ def test_s3_with_a_wrong_secret_or_no_server_is_one_message(s3, served):
 def test_fsspec_conforms_on_a_local_folder(tmp_path):
     assert faults(adapters.FsspecStore(str(tmp_path))) == {}
     assert not list(tmp_path.iterdir())
+
+
+def test_lance_is_not_misled_by_a_folder_named_datasets(tmp_path):
+    (tmp_path / "datasets").mkdir()
+    script = (
+        "import datasets, memobench as mb; mb.adapters.LanceStore().upsert([mb.Document('a', '', [1, 0])])"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
