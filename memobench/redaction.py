@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 HIDDEN = "***"
 # "token" must end the name, so that `tokenizer` and `max_tokens` stay readable.
-_NAME = r"(?:pass(?:word|wd|phrase)|secret|credentials?|authorization|token|(?:api|access|private|secret)[-_]?key)"
+_KEY = r"(?:api|access|private|secret)[-_]?key"
+_NAME = rf"(?:pass(?:word|wd|phrase)|secret|credentials?|authorization|token|{_KEY})"
 _SECRET_NAME = re.compile(rf"(?:{_NAME}|(?:^|[-_])(?:key|pwd|auth))(?:[-_]id)?$", re.IGNORECASE)
 _SECRET_IN_TEXT = [
     re.compile(pattern, re.IGNORECASE)

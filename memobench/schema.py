@@ -174,9 +174,9 @@ def _as_text(column: pd.Series[Any] | None, default: str, index: pd.Index[Any]) 
 
     if column is None:
         return pd.Categorical.from_codes(np.zeros(len(index), np.int8), pd.Index([default]))
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        if column.cat.categories.inferred_type == "string" and not column.hasnans:
-            return column
+    categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    if categorical and column.cat.categories.inferred_type == "string" and not column.hasnans:
+        return column
     codes, values = pd.factorize(column, use_na_sentinel=False)
     merged, labels = pd.factorize(pd.Index([default if pd.isna(value) else str(value) for value in values]))
     return pd.Categorical.from_codes(merged[codes], labels)

@@ -104,13 +104,13 @@ def _exp(logs: Estimate) -> Estimate:
 
 
 def of_scores(design: Design, rows: Rows, baseline: Rows, metric: Metric, alpha: float) -> Evidence:
-    """Compare scores by their difference: on each query where there are queries, else on the design's units."""
+    """Compare scores by their difference: on each query, or without queries on the design's units."""
     own_queries, other_queries = by_query(rows, metric.column), by_query(baseline, metric.column)
     asked = own_queries.index.intersection(other_queries.index)
     name, level, clusters = design.name, design.level, None
     if len(asked):
         name, level, clusters = columns.PER_QUERY, schema.ITEM, conversations(asked)
-        own, other = own_queries[asked].to_numpy(), other_queries[asked].to_numpy()
+        own, other = np.asarray(own_queries[asked], float), np.asarray(other_queries[asked], float)
     else:
         own, other = (
             side.sample(metric.column, level).of_each_unit(None) for side in (design.rows, design.baseline)

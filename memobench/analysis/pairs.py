@@ -37,7 +37,7 @@ def pairs(table: Table, baseline: object) -> list[Pair]:
         found = [
             *_earlier_selves(_series(table, params), _series(earlier, params), params, label or "earlier")
         ]
-        lack = "the baseline has no case and candidate in common with the samples; check that it is the right one"
+        lack = "the baseline has no case and candidate in common with the samples; check the file"
     else:
         candidates, runs_in_order = (
             [key[0] for key in table.split([name])] for name in (schema.CANDIDATE, schema.RUN)

@@ -18,7 +18,7 @@ def by_query(rows: Rows, score: str) -> "pd.Series[float]":
     sums = np.bincount(codes[known], rows.numbers(score)[known])
     present = np.flatnonzero(asked)
     return pd.Series(
-        sums[present] / asked[present], index=[_id(items[code]) for code in present], dtype=float
+        sums[present] / asked[present], index=[_id(items[code]) for code in present.tolist()], dtype=float
     )
 
 

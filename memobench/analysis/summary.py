@@ -126,7 +126,7 @@ def _measure(rows: Rows, measure: str, in_depth: bool) -> dict[str, float]:
         return {measure: value}
     queries = by_query(rows, measure)
     if len(queries):
-        centre, low, high, _ = location.mean(queries.to_numpy(), ALPHA, conversations(queries.index))
+        centre, low, high, _ = location.mean(np.asarray(queries, float), ALPHA, conversations(queries.index))
     else:
         centre, low, high, _ = location.mean(values, ALPHA)
     ends = np.array([low, high]) + (value - centre)

@@ -64,7 +64,7 @@ def _by_interval(
         elif direction and direction != _side_of(
             Estimate(*(end - 1 for end in evidence.probe_scaled[:3])), tolerance
         ):
-            cause = f"the machine's speed differed too ({evidence.probe_scaled.value:.2f}× when scaled by the probe)"
+            cause = f"the machine's speed differed too ({evidence.probe_scaled.value:.2f}× by the probe)"
             return columns.INCONCLUSIVE, [f"{cause}, so interleave both sides in one run"]
 
     one_process = pair.side_by_side and (pair.rows + pair.baseline).count(schema.PROCESS) == 1
@@ -79,7 +79,7 @@ def _by_interval(
         own_state = any(True in side.distinct(schema.OWN_STATE) for side in (pair.rows, pair.baseline))
         if own_state or (direction and significant):
             notes.append(
-                f"within one process, memory layout alone can make a difference of under {LAYOUT_EFFECT:.0%}: "
+                f"in one process, memory layout alone can make a difference of under {LAYOUT_EFFECT:.0%}: "
                 "processes=6 would settle it"
             )
         if own_state:

@@ -3,7 +3,7 @@
 import os
 import pickle
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..measure.case import Case, Hook, Suite, group_key
 from ..measure.remote import Recipe
-from ..measure.suites import as_suite, case_in_file, suites_in_file
+from ..measure.suites import as_suite, case_in_file
 from .conductor import Conductor
 from .settings import Settings
 
@@ -69,8 +69,8 @@ def run(
     return Conductor([as_suite(what)], settings, Recipe.of).run()
 
 
-def run_file(path: Path, **settings: Any) -> pd.DataFrame:
-    """Return the samples of a benchmark file's module-level Suites."""
+def run_suites_of(path: Path, suites: Sequence[Suite], **settings: Any) -> pd.DataFrame:
+    """Return the samples of a benchmark file's Suites. Workers load the file for themselves."""
     checked = Settings.checked(**settings)
 
     def recipe(case: Case) -> Recipe:
@@ -78,4 +78,4 @@ def run_file(path: Path, **settings: Any) -> pd.DataFrame:
             return Recipe.of(case)
         return Recipe(pickle.dumps(partial(case_in_file, path.resolve(), group_key(case), case.candidate)))
 
-    return Conductor(suites_in_file(path), checked, recipe).run()
+    return Conductor(suites, checked, recipe).run()

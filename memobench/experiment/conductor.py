@@ -4,7 +4,7 @@ import sys
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
@@ -57,7 +57,14 @@ class _Group:
 
 
 class Conductor:
-    def __init__(self, suites: Sequence[Suite], settings: Settings, recipe: Callable[[Case], Recipe]) -> None:
+    def __init__(
+        self,
+        suites: Sequence[Suite],
+        settings: Settings,
+        recipe: Callable[[Case], Recipe],
+        commits: Mapping[str, str] | None = None,  # of the candidates that are not the working tree's
+    ) -> None:
+        self._commits = commits or {}
         self._settings, self._options = settings, settings.options
         # A file may hold a case twice: in its own suite, and in a sum of suites.
         self._suite_of = {case: suite.name for suite in reversed(suites) for case in suite}
@@ -159,6 +166,8 @@ class Conductor:
             looks = {schema.LOOKS: group.looks.count} if group.looks else {}
             for case in group.cases:
                 own = {schema.SUITE: self._suite_of[case], schema.STOPPING: group.stopping(case)}
+                if case.candidate in self._commits:
+                    own[schema.COMMIT] = self._commits[case.candidate]
                 builder.add(case, group.series_of(case), provenance | own | looks)
         return builder.build()
 
@@ -191,7 +200,7 @@ class Conductor:
         for group in self._groups:
             for case in group.cases:
                 who = f'case "{case.name}", candidate "{case.candidate}"'
-                for kind, message in {one.teardown_failure for one in group.series_of(case)} - {None}:
+                for kind, message in {*filter(None, (one.teardown_failure for one in group.series_of(case)))}:
                     _warn(f"{who}: {kind} in {message}; its samples are kept")
         if schema.LAG_MS in samples:
             keys = [schema.CASE, schema.CANDIDATE, schema.PHASE, *schema.param_columns(samples)]

@@ -36,7 +36,7 @@ class Looks:
 
         samples = self._samples_so_far()
         timed = samples[samples[schema.PHASE] == schema.MEASURE]
-        # Asking the same queries again cannot settle a score, and nothing can time a candidate that never works.
+        # More samples cannot time a candidate that never works, nor settle a score: the queries only repeat.
         if not timed.groupby(schema.CANDIDATE, observed=True)[schema.OK].any().all():
             return True
         return bool((compare(timed, metric="median")[columns.VERDICT] != columns.INCONCLUSIVE).all())

@@ -54,7 +54,7 @@ class Order:
 
 @dataclass
 class Block:
-    """The calls made for one order. A call's index counts from the first recorded one: warm-up is negative."""
+    """The calls made for one order. Indices count from the first recorded call: warm-up is negative."""
 
     phase: str
     marks: array[int] = field(default_factory=lambda: array("q"))  # index, start, end; three a call

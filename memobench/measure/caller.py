@@ -49,12 +49,12 @@ class Caller:
         try:
             for index in () if turn.over else turn.indices:
                 if turn.arrivals and not await self._wait_until_due(index):
-                    return
+                    return None
                 if turn.bare and self._on_loop:
                     return await self._serve_bare_async(index)
                 await self._call(index)
                 if turn.over:
-                    return
+                    return None
                 if turn.bare and not self._on_loop:
                     return self._serve_bare()
         except KeyboardInterrupt:

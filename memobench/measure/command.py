@@ -75,7 +75,7 @@ class _Spawners:
 
     @staticmethod
     def _exchange(spawner: subprocess.Popen[str], line: str) -> Any:
-        assert spawner.stdin and spawner.stdout
+        assert spawner.stdout
         print(line, file=spawner.stdin, flush=True)
         return json.loads(spawner.stdout.readline())
 
@@ -94,7 +94,7 @@ def command_hooks(
             f"a command has its own {hook}; use before_each and after_each to prepare for it"
         )
     try:
-        words = shlex.split(args) if isinstance(args, str) else [*map(os.fspath, args)]
+        words = shlex.split(args) if isinstance(args, str) else [str(word) for word in args]
     except ValueError as error:
         raise MemobenchError(f"cannot split the command ({error}); pass it as a list of words") from error
     if not words:

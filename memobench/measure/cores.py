@@ -5,7 +5,7 @@ from contextlib import suppress
 
 
 def move_to_core(choice: int) -> None:
-    """Move this thread to one of its cores, and free it again at once so that threaded work keeps them all."""
+    """Move this thread to one of its cores, and free it at once so that threaded work keeps them all."""
     if not hasattr(os, "sched_setaffinity"):
         return
     with suppress(OSError):  # a sandbox may forbid it

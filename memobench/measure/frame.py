@@ -117,7 +117,7 @@ class FrameBuilder:
     def _column(self, name: str, lengths: NDArray[np.intp]) -> Any:
         values = [piece.get(name, True if name == schema.OK else None) for piece in self._pieces]
         if name == schema.STARTED_AT:
-            return pd.array(values, dtype=schema.DTYPES[name]).repeat(lengths)
+            return pd.DatetimeIndex(values, dtype=schema.DTYPES[name]).repeat(lengths)
         dtype = "category" if name in _TEXT else schema.DTYPES.get(name) or _fitting_dtype(values)
         if dtype != "category":
             return _joined([np.nan if value is None else value for value in values], lengths, dtype)

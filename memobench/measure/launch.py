@@ -1,6 +1,6 @@
 """Starting a worker process, in this Python through loky, or in another one."""
 
-import importlib.util
+import importlib
 import multiprocessing
 import os
 import subprocess
@@ -78,7 +78,5 @@ def _bridge() -> tempfile.TemporaryDirectory[str]:
     """Return a folder through which another Python finds the worker's pure-Python code, and nothing else."""
     folder = tempfile.TemporaryDirectory(prefix="memobench-bridge-")
     for package in ("memobench", "lazy_loader", "cloudpickle"):
-        spec = importlib.util.find_spec(package)
-        assert spec and spec.origin
-        Path(folder.name, package).symlink_to(Path(spec.origin).parent)
+        Path(folder.name, package).symlink_to(importlib.import_module(package).__path__[0])
     return folder

@@ -5,9 +5,9 @@ from typing import Any
 from .case import Case
 
 _PLAIN = (
-    "name candidate description tags params dataset stub iterations duration warmup cold concurrency rate "
-    "arrivals timeout failure_scores"
-).split()  # fmt: skip
+    *("name", "candidate", "description", "tags", "params", "dataset", "stub", "failure_scores"),
+    *("iterations", "duration", "warmup", "cold", "concurrency", "rate", "arrivals", "timeout"),
+)
 
 
 def outline(case: Case) -> dict[str, Any]:
@@ -21,7 +21,7 @@ def outline(case: Case) -> dict[str, Any]:
 
 
 def from_outline(settings: dict[str, Any]) -> Case:
-    hooks = {
+    hooks: dict[str, Any] = {
         "setup": _elsewhere if settings["setup"] else None,
         "background": Case("background", _elsewhere) if settings["background"] else None,
     }

@@ -1,4 +1,4 @@
-"""The script that starts a timed command, once for each line that it reads. It imports little, to stay small."""
+"""The script that starts a timed command for each line that it reads. It imports little, to stay small."""
 
 import json
 import os

@@ -15,9 +15,9 @@ from ..version import __version__
 
 _CI_VARIABLES = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "BUILDKITE", "CIRCLECI", "TF_BUILD", "JENKINS_URL")
 _LIBRARIES = (
-    "numpy pandas scipy faiss-cpu sqlite-vec apsw qdrant-client chromadb lancedb pgvector psycopg "
-    "sentence-transformers torch openai cohere s3fs mcp"
-).split()  # fmt: skip
+    *("numpy", "pandas", "scipy", "faiss-cpu", "sqlite-vec", "apsw", "qdrant-client", "chromadb", "lancedb"),
+    *("pgvector", "psycopg", "sentence-transformers", "torch", "openai", "cohere", "s3fs", "mcp"),
+)
 
 
 def environment() -> dict[str, Any]:

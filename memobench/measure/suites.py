@@ -63,7 +63,7 @@ def suites_in_file(path: Path) -> list[Any]:
 
 
 def case_in_file(path: Path, key: object, candidate: str) -> Case:
-    """Return one case of a benchmark file. A worker loads its case so, since a file's globals may not pickle."""
+    """Return one case of a benchmark file, for a worker: a file's globals may not pickle."""
     for suite in suites_in_file(path):
         for case in suite.cases:
             if (group_key(case), case.candidate) == (key, candidate):

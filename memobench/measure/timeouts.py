@@ -25,7 +25,7 @@ def timed_out(timeout: float) -> TimeoutError:
 
 
 class Watchdog:
-    """Knows the calls in flight. Whoever takes a call off the list, its caller or the watchdog, records it."""
+    """Lists the calls in flight. Whoever takes one off, its caller or the watchdog, records it."""
 
     def __init__(self, timeout: float, clock: Clock, record: Callable[[int, int, int], None]) -> None:
         self._clock, self._record = clock, record

@@ -146,7 +146,7 @@ class Turn:
             task.get_loop().call_soon_threadsafe(task.cancel)
 
     def aim(self, ctx: Context, index: int) -> None:
-        """Point `ctx` at a call. Warm-up takes the inputs before the block's, so that it caches none of them."""
+        """Point `ctx` at a call. Warm-up takes the inputs before the block's, so as to cache none."""
         order, items = self._order, self._live.items
         ctx.warmup, ctx.duration_ms = index < 0, None
         ctx.iteration = order.warmed + order.settle + index if index < 0 else order.first + index

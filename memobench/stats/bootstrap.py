@@ -84,7 +84,7 @@ class Sample:
         return np.asarray(grid[below] + (grid[above] - grid[below]) * along, dtype=float)
 
     def _grid(self, share: float) -> Floats:
-        """Return values that crowd around the quantile, each with the one just below it where there are ties."""
+        """Return values that crowd around the quantile; a tied one comes with the float just below it."""
         ordered = self.ordered
         offsets = np.geomspace(1, len(ordered), _GRID_STEPS)
         ranks = (share * (len(ordered) - 1) + np.r_[-offsets, 0, offsets]).round().clip(0, len(ordered) - 1)

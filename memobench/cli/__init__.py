@@ -1,0 +1,49 @@
+"""The `memobench` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import warnings
+from typing import Any
+
+import click
+
+from ..errors import MemobenchError, MemobenchWarning
+from ..version import __version__
+from .against import against
+from .doctor import doctor
+from .gating import baseline, check
+from .history import history
+from .hot_paths import hot_paths
+from .measuring import demo, retrieval, run
+from .results import compare, show
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", MemobenchWarning)
+            warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+            try:
+                return super().invoke(ctx)
+            except MemobenchError as error:
+                raise _BadInput(str(error)) from None
+            except KeyboardInterrupt:  # click would exit with 1, which here means a failed gate
+                ctx.exit(130)
+
+
+@click.group(
+    cls=_Group,
+    commands=[
+        *(demo, run, retrieval, against, hot_paths),
+        *(show, compare, check, baseline, history, doctor),
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="memobench")
+def main() -> None:
+    """Benchmark memory for AI agents, on speed and quality together.
+
+    Exit status: 0 fine, 1 a gate failed, 2 bad input or usage, 130 interrupted.
+    """

@@ -1,0 +1,184 @@
+"""`memobench demo`, `retrieval` and `run`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..errors import MemobenchError, suggest
+from .options import candidate_option, dask_client, dask_option, format_option, run_options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..corpora.corpus import Corpus
+
+RESULTS = Path("memobench-results")
+TOKENIZERS = {"porter": "porter unicode61", "plain": "unicode61", "trigram": "trigram"}
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+baseline_option = click.option(
+    "--baseline", metavar="NAME", help="The candidate to compare with. [default: the first]"
+)
+
+
+@click.command()
+@click.option("--out", type=_FOLDER, help=f"The report's folder. [default: {RESULTS}/demo]")
+@run_options(processes=6)
+@format_option
+def demo(out: Path | None, output_format: str, **settings: Any) -> None:
+    """Compare two tokenizers on the sample corpus, and write a report."""
+    from ..corpora import sample
+
+    _retrieval(
+        sample(), _tokenizers(["porter", "plain"]), 10, None, out or _default("demo"), output_format, settings
+    )
+
+
+@click.command()
+@click.argument("corpus", type=click.Path(path_type=Path))
+@click.option("--out", type=_FOLDER, help=f"The report's folder. [default: {RESULTS}/retrieval]")
+@candidate_option
+@click.option(
+    "--tokenizer",
+    "tokenizers",
+    type=click.Choice(TOKENIZERS),
+    multiple=True,
+    help="SQLite's FTS5 as a candidate; repeatable. [default without --candidate: porter and plain]",
+)
+@click.option("--top-k", type=int, default=10, show_default=True, help="The hits asked for and scored.")
+@click.option("--split", help="Which of a BEIR corpus's judgements to use. [default: test]")
+@baseline_option
+@run_options(processes=0)
+@dask_option
+@format_option
+def retrieval(
+    corpus: Path,
+    out: Path | None,
+    candidates: dict[str, Any],
+    tokenizers: tuple[str, ...],
+    top_k: int,
+    split: str | None,
+    baseline: str | None,
+    dask: str | None,
+    output_format: str,
+    **settings: Any,
+) -> None:
+    """Compare retrievers on a judged CORPUS (BEIR, LoCoMo or LongMemEval), and write a report."""
+    from ..corpora import load
+
+    everyone = _tokenizers(tokenizers or ([] if candidates else ["porter", "plain"])) | candidates
+    _check_baseline(baseline, everyone)
+    judged = load(corpus, split=split)
+    with dask_client(dask) as executor:
+        settings["executor"] = executor
+        _retrieval(judged, everyone, top_k, baseline, out or _default("retrieval"), output_format, settings)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--out", type=_FOLDER, help="Write a report to this folder.")
+@click.option(
+    "--save", type=click.Path(path_type=Path), help=f"The samples' file. [default: in --out or {RESULTS}]"
+)
+@baseline_option
+@run_options(processes=0)
+@click.option("--fail-fast", is_flag=True, help="Stop at the first failed call.")
+@dask_option
+@format_option
+def run(
+    file: Path,
+    out: Path | None,
+    save: Path | None,
+    baseline: str | None,
+    dask: str | None,
+    output_format: str,
+    **settings: Any,
+) -> None:
+    """Run the module-level Suites of a Python FILE, and save the samples."""
+    from datetime import UTC, datetime
+
+    from ..experiment.api import run_suites_of
+    from ..measure.suites import suites_in_file
+
+    suites = suites_in_file(file)
+    _check_baseline(baseline, [case.candidate for suite in suites for case in suite])
+    if not save:
+        save = (
+            out / "samples.parquet"
+            if out
+            else _default(f"{file.stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}.parquet")
+        )
+    with dask_client(dask) as executor:
+        samples = run_suites_of(file, suites, save_to=save, executor=executor, **settings)
+    _present(samples, save, baseline, out, output_format, failing_fast=settings["fail_fast"])
+
+
+def _tokenizers(names: Iterable[str]) -> dict[str, Any]:
+    from ..adapters.sqlite_memory import SqliteMemory
+
+    return {name: SqliteMemory(tokenizer=TOKENIZERS[name]) for name in names}
+
+
+def _check_baseline(baseline: str | None, candidates: Iterable[str]) -> None:
+    if baseline is not None and baseline not in candidates:
+        raise MemobenchError(f'unknown baseline "{baseline}"; {suggest(baseline, candidates)}')
+
+
+def _default(name: str) -> Path:
+    """Return a place in the results folder, which tells git to ignore it."""
+    from ..atomic import write_text
+
+    if not RESULTS.exists():
+        write_text(RESULTS / ".gitignore", "*\n")
+    return RESULTS / name
+
+
+def _retrieval(
+    corpus: Corpus,
+    candidates: dict[str, Any],
+    top_k: int,
+    baseline: str | None,
+    out: Path,
+    output_format: str,
+    settings: dict[str, Any],
+) -> None:
+    from .. import workloads
+    from ..experiment.api import run as measure
+
+    suite, saved = workloads.retrieval(candidates, corpus, top_k), out / "samples.parquet"
+    _present(measure(suite, save_to=saved, **settings), saved, baseline, out, output_format)
+
+
+def _present(
+    samples: pd.DataFrame,
+    saved: Path,
+    baseline: str | None,
+    out: Path | None,
+    output_format: str,
+    *,
+    failing_fast: bool = False,
+) -> None:
+    from .. import schema
+    from .output import echo_run, has_rivals
+
+    if samples.empty:
+        raise KeyboardInterrupt
+    echo_run(samples, baseline, output_format)
+    aside = output_format != "text"
+    click.echo(f"\nSamples: {saved}", err=aside)
+    if samples[schema.STOPPING].eq(schema.INTERRUPTED).any() and (
+        samples[schema.OK].all() or not failing_fast
+    ):
+        raise KeyboardInterrupt
+    if out:
+        from ..reports.render import report
+
+        rivals = has_rivals(samples)
+        page = report(
+            samples, out, template="comparison" if rivals else "run", baseline=baseline if rivals else None
+        )
+        click.echo(f"Report: {page}", err=aside)

@@ -1,0 +1,61 @@
+"""Printing summaries and verdicts in the chosen format."""
+
+import json
+
+import click
+import pandas as pd
+
+from .. import schema
+from ..analysis.comparison import compare
+from ..analysis.leaks import leaks
+from ..analysis.summary import summarize
+from ..display import escaping
+from ..display.tables import markdown_table, text_table
+from ..display.words import headline
+
+
+def echo_frame(frame: pd.DataFrame, output_format: str) -> None:
+    if output_format == "json":
+        click.echo(json.dumps(_records(frame), indent=2))
+    else:
+        click.echo(markdown_table(frame) if output_format == "markdown" else text_table(frame))
+
+
+def echo_sentences(sentences: list[str], output_format: str) -> None:
+    if sentences:
+        lines = (
+            [f"- {escaping.markdown(line)}" for line in sentences]
+            if output_format == "markdown"
+            else sentences
+        )
+        click.echo("\n".join(["", *lines]), err=output_format == "json")
+
+
+def echo_comparison(comparison: pd.DataFrame, output_format: str) -> None:
+    echo_frame(comparison, output_format)
+    if output_format != "json":
+        echo_sentences(headline(comparison), output_format)
+
+
+def has_rivals(samples: pd.DataFrame) -> bool:
+    keys = [schema.CASE, schema.PHASE, *schema.param_columns(samples)]
+    return bool(samples.groupby(keys, observed=True, dropna=False)[schema.CANDIDATE].nunique().max() > 1)
+
+
+def echo_run(samples: pd.DataFrame, baseline: str | None, output_format: str) -> None:
+    """Print a run's summary, its leaks if it has a memory pass, and its verdicts if it has rivals."""
+    frames = {"summary": summarize(samples)}
+    if samples[schema.PHASE].eq(schema.MEMORY).any():
+        frames["leaks"] = leaks(samples)
+    if has_rivals(samples):
+        frames["comparison"] = compare(samples, baseline)
+    if output_format == "json":
+        click.echo(json.dumps({name: _records(frame) for name, frame in frames.items()}, indent=2))
+        return
+    for position, (name, frame) in enumerate(frames.items()):
+        click.echo(nl=position > 0)
+        (echo_comparison if name == "comparison" else echo_frame)(frame, output_format)
+
+
+def _records(frame: pd.DataFrame) -> object:
+    return json.loads(frame.to_json(orient="records", date_format="iso", double_precision=15))
