@@ -9,6 +9,7 @@ from ..errors import MemobenchError
 from ..protocols import Document
 from .corpus import Corpus, Query
 from .files import File
+from .judged import as_category
 
 LEVELS = ("session", "turn")
 # Also reads the forms that LoCoMo's evidence really has: "D8:6; D9:17", "D:11:26" and "D30:05".
@@ -52,13 +53,19 @@ def _part_name(value: object) -> str:
     return str(value).replace("/", "_")
 
 
+def _line(turn: Any, who: str, what: str) -> str:
+    if not isinstance(turn[what], str):
+        raise ValueError(f'the "{what}" of a turn is {turn[what]!r:.40}')
+    return f"{turn[who]}: {turn[what]}"
+
+
 def _locomo(entry: Any, position: int) -> _Part:
     name, chat = _part_name(entry.get("sample_id", position)), entry["conversation"]
     sessions = sorted(int(match[1]) for key in chat if (match := re.fullmatch(r"session_(\d+)", key)))
     documents = [
         Document(
             f"{name}/{turn['dia_id']}",
-            turn["speaker"] + ": " + turn["text"],
+            _line(turn, "speaker", "text"),
             metadata={
                 "speaker": turn["speaker"],
                 "session": session,
@@ -74,7 +81,7 @@ def _locomo(entry: Any, position: int) -> _Part:
         cited = _EVIDENCE.findall(str(question["evidence"]))
         ids = (f"{name}/D{int(session)}:{int(turn)}" for session, turn in cited)
         if grades := {id: 1 for id in ids if id in known}:
-            category = None if question.get("category") is None else str(question["category"])
+            category = as_category(question.get("category"))
             text = str(question["question"])
             queries.append(
                 Query(f"{name}/{number}", text, grades=grades, category=category, conversation=name)
@@ -89,7 +96,7 @@ def _longmemeval(entry: Any, position: int, *, by_turn: bool) -> _Part:
     documents, grades = {}, {}
     haystack = (entry[f"haystack_{part}"] for part in ("session_ids", "dates", "sessions"))
     for session, date, turns in zip(*haystack, strict=True):
-        lines = [turn["role"] + ": " + turn["content"] for turn in turns]
+        lines = [_line(turn, "role", "content") for turn in turns]
         if by_turn:
             pieces = [
                 (f"{name}/{session}:{number}", line, turn.get("has_answer"))

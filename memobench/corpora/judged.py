@@ -1,6 +1,7 @@
 """A corpus from three tables: documents, queries, and the judgements that join them."""
 
 import json
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 from ..errors import MemobenchError, MemobenchWarning
 from ..protocols import Document
 from .corpus import Corpus, Query
+from .files import File
 from .tables import DOCUMENTS, JUDGEMENTS, QUERIES, is_blank, read_rows
 
 Entry = TypeVar("Entry", Document, Query)
@@ -22,6 +24,13 @@ def from_tables(name: str, documents: Any, queries: Any, qrels: Any) -> Corpus:
     for what, given, found in (("documents", documents, stored), ("queries", queries, asked)):
         if given is not None and not found:
             raise MemobenchError(f"{_label(given, what)}: has no {what}; check the file or the selection")
+        if blank := [id for id, entry in found.items() if is_blank(entry.text) and entry.embedding is None]:
+            warnings.warn(
+                f"{_label(given, what)}: {len(blank):,} of the {what} have no text "
+                f'("{blank[0]}" is the first); they are kept, and match nothing',
+                MemobenchWarning,
+                stacklevel=4,
+            )
     if grades is None:
         return Corpus(name, list(stored.values()), list(asked.values()))
     where = _label(qrels, "qrels")
@@ -63,8 +72,13 @@ def as_id(value: object, place: str) -> str:
     return str(value).strip()
 
 
+def as_category(value: object) -> str | None:
+    missing = is_blank(value) or (isinstance(value, float) and math.isnan(value))
+    return None if missing else str(value).strip().removesuffix(".0")
+
+
 def _label(source: Any, what: str) -> str:
-    return what if hasattr(source, "columns") else str(source)
+    return str(source) if isinstance(source, File) else what
 
 
 def _grade(value: Any, place: str) -> int:
@@ -125,7 +139,7 @@ def _query(place: str, row: dict[Any, Any]) -> tuple[str, Query]:
         as_id(row["id"], place),
         _text(row["text"], place),
         embedding=_embedding(row, place),
-        category=None if is_blank(category) else str(category),
+        category=as_category(category),
     )
 
 

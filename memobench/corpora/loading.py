@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -18,7 +19,7 @@ from .judged import from_tables
 if TYPE_CHECKING:
     import pandas as pd
 
-Table: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+Table: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Mapping[Any, Any] | list[Any]"
 
 SAMPLE = "agent-memories"
 
@@ -35,8 +36,9 @@ def load(
     """Return the corpus at `source`: a BEIR folder or zip, LoCoMo's or LongMemEval's JSON, or TREC qrels.
 
     Your own data goes in as `documents` (id, text), `queries` (id, text) and `qrels` (query_id, doc_id,
-    grade), each a DataFrame or a file; beside a BEIR `source`, each replaces that part of it. `split`
-    picks BEIR's judgements (default "test"); `level` says what a LongMemEval document is (default "session").
+    grade), each a DataFrame, a dict or a file; beside a BEIR `source`, each replaces that part of it.
+    `split` picks BEIR's judgements (default "test"); `level` says what a LongMemEval document is (default
+    "session").
 
     >>> import pandas as pd
     >>> load(documents=pd.DataFrame({"id": ["a", "b"], "text": ["likes tea", "owns a bike"]}),
@@ -126,7 +128,7 @@ def _from_file(name: str, file: File, split: str | None, level: str | None) -> C
             f"{file}: this is one part of a corpus; pass its folder, or also queries= and qrels="
         )
     text = read_text(file)
-    if re.match(r"\s*[\[{]", text):
+    if ".json" in file.name.lower() or re.match(r"\s*[\[{]", text):
         return from_chats(name, parse_json(text, file), file, level)
     _refuse(file, level=level)
     return from_tables(name, None, None, file)

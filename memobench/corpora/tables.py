@@ -71,8 +71,12 @@ def read_rows(source: Any, layout: Layout) -> Iterator[Row]:
         rows = _file_rows(source, layout)
     elif hasattr(source, "columns") and hasattr(source, "isna"):
         rows = _frame_rows(source, layout)
+    elif isinstance(source, Mapping | list):
+        rows = ((f"{layout.what}, entry {at}", row) for at, row in enumerate(_records(source, layout)))
     else:
-        raise MemobenchError(f"{layout.what} must be a DataFrame or a path, not {type(source).__name__}")
+        raise MemobenchError(
+            f"{layout.what} must be a DataFrame, a dict or a path, not {type(source).__name__}"
+        )
     for place, row in rows:
         if not isinstance(row, dict):
             raise MemobenchError(f"{place}: expected an object with {_listed(layout.required)}; correct it")
@@ -105,6 +109,20 @@ def _field_names(columns: tuple[Any, ...], layout: Layout) -> tuple[Any, ...]:
     return tuple(names)
 
 
+def _records(source: Mapping[Any, Any] | list[Any], layout: Layout) -> Iterator[Any]:
+    """Yield the rows of a list of dicts, or of the dicts by id that BEIR's own loader returns."""
+    if isinstance(source, list):
+        yield from source
+        return
+    for id, value in source.items():
+        if layout is not JUDGEMENTS:
+            yield {"id": id, **(value if isinstance(value, Mapping) else {"text": value})}
+        elif isinstance(value, Mapping):
+            yield from ({"query_id": id, "doc_id": key, "grade": grade} for key, grade in value.items())
+        else:
+            raise MemobenchError(f'the judgements of "{id}" must be a dict of document id to grade')
+
+
 def _frame_rows(frame: Any, layout: Layout) -> Iterator[Row]:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
@@ -121,7 +139,7 @@ def _file_rows(file: File, layout: Layout) -> Iterator[Row]:
     elif re.match(r"\s*\{", text) or ".jsonl" in file.name.lower():
         # Not splitlines(): JSON text may hold U+2028 and the like.
         for number, line in enumerate(io.StringIO(text, newline=None), 1):
-            if line.strip():
+            if line.strip() and not line.startswith(("```", "#", "//")):
                 yield f"{file}, line {number}", parse_json(line.rstrip(), file, number)
     else:
         yield from _delimited_rows(text, file, layout)
@@ -139,7 +157,7 @@ def _delimited_rows(text: str, file: File, layout: Layout) -> Iterator[Row]:
         for cells in reader:
             place = f"{file}, line {skipped + reader.line_num}"
             filled = _trimmed(cells)
-            if not filled or filled[: len(columns)] == columns or _is_comment(filled):
+            if not filled or filled[: len(columns)] == columns or _is_remark(filled, layout):
                 continue
             if len(filled) > len(columns) or (not has_header and len(cells) < len(columns)):
                 raise MemobenchError(
@@ -168,8 +186,9 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return cells[0] == "#" or cells[0].startswith("# ")
+def _is_remark(cells: list[str], layout: Layout) -> bool:
+    """Tell a comment or a Markdown fence from a row, whose first field may be a text that starts alike."""
+    return (len(cells) == 1 or layout is JUDGEMENTS) and bool(re.match(r"#(\s|$)|```", cells[0]))
 
 
 def _find_start(lines: io.StringIO, file: File, layout: Layout) -> tuple[int, str, list[str], bool]:
@@ -185,7 +204,11 @@ def _find_start(lines: io.StringIO, file: File, layout: Layout) -> tuple[int, st
         }:
             return number, separator, cells, True
     for number, separator, cells in splits:
-        if separator in layout.separators and len(cells) in layout.headerless and not _is_comment(cells):
+        if (
+            separator in layout.separators
+            and len(cells) in layout.headerless
+            and not _is_remark(cells, layout)
+        ):
             graded = re.fullmatch(r"[-+]?\d+([.,]\d+)?", cells[-1]) and not re.search(r"\s", cells[0])
             if graded or layout is not JUDGEMENTS:
                 return number, separator, list(layout.headerless[len(cells)]), False

@@ -16,13 +16,14 @@ instance after it too, so no case depends on another and a suite can be run agai
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from .. import schema
-from ..errors import MemobenchError, suggest
+from ..errors import MemobenchError, MemobenchWarning, suggest
 from ..measure.case import Case, Hook
 from ..protocols import missing_methods
 from .calls import Steps, hook
@@ -174,6 +175,8 @@ def as_candidates(candidates: object, protocol: type, *, stores: bool = False) -
         raise MemobenchError(problems[0])
     owners: dict[int, str] = {}
     for one, problem in zip(found, problems, strict=True):
+        if problem:
+            warnings.warn(f"{problem}. Its calls will be failed rows", MemobenchWarning, stacklevel=3)
         owner = owners.setdefault(id(one.source), one.name)
         if stores and owner != one.name and not one.is_factory and not problem:
             raise one.needs_factory(f'is the same object as "{owner}", so they would share their documents')

@@ -13,7 +13,7 @@ from ..protocols import Document, Embedder
 from .answers import WrongAnswerError
 from .calls import finished
 from .candidates import Candidate, as_candidates, check_settings, start_afresh
-from .inputs import as_list, batches, choose_batch_size
+from .inputs import as_list, batches, choose_batch_size, copy_batch
 
 
 def embedder(
@@ -73,6 +73,7 @@ def _case(candidate: Candidate, name: str, settings: Mapping[str, Any]) -> Case:
         name,
         lambda ctx: finished(ctx.state.embed(ctx.item)),
         prepare=start_afresh,
+        before_each=copy_batch,
         validate=validate,
         score=rate,
         **settings,

@@ -74,6 +74,11 @@ def batches(entries: Sequence[T], size: int) -> list[list[T]]:
     return [list(entries[start : start + size]) for start in range(0, len(entries), size)]
 
 
+def copy_batch(ctx: Any) -> None:
+    """Give the call a list of its own: an adapter that keeps or changes it would change its rivals' input."""
+    ctx.item = list(ctx.item)
+
+
 def once_through(items: Mapping[str, object], settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings of a case that makes one call for each item, and no other."""
     kept = {name: value for name, value in settings.items() if name in _ONCE_SETTINGS}

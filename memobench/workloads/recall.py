@@ -14,7 +14,7 @@ from ..protocols import Document, RecallStore, hit_ids
 from .answers import WrongAnswerError, check_hits
 from .calls import Steps, finished
 from .candidates import Candidate, as_candidates, can_clear, check_settings
-from .inputs import as_documents, as_list, batches, check_top_k, choose_batch_size, once_through
+from .inputs import as_documents, as_list, batches, check_top_k, choose_batch_size, copy_batch, once_through
 from .tenancy import tenancy
 
 if TYPE_CHECKING:
@@ -119,7 +119,11 @@ def _upsert(candidate: Candidate, name: str, first: Document, settings: Mapping[
             yield adapter.clear()
 
     return candidate.case(
-        name, lambda ctx: finished(ctx.state.upsert(ctx.item)), prepare=check_replaces, **settings
+        name,
+        lambda ctx: finished(ctx.state.upsert(ctx.item)),
+        prepare=check_replaces,
+        before_each=copy_batch,
+        **settings,
     )
 
 
@@ -137,7 +141,7 @@ def _query(
 
     def fill(adapter: Any) -> Steps[None]:
         for batch in upserts:
-            yield finished(adapter.upsert(batch))
+            yield finished(adapter.upsert(list(batch)))
 
     def validate(hits: object) -> None:
         for id in check_hits(candidate.name, hits, top_k, known):

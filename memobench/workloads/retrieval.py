@@ -11,7 +11,7 @@ from ..protocols import Document, Retriever
 from .answers import WrongAnswerError, ids_of, scoring
 from .calls import Steps, finished, hook
 from .candidates import Candidate, as_candidates, can_clear, check_settings
-from .inputs import batches, check_judged, check_top_k, choose_batch_size, once_through
+from .inputs import batches, check_judged, check_top_k, choose_batch_size, copy_batch, once_through
 from .shelf import fill, shelved_case
 from .tenancy import tenancy
 
@@ -111,6 +111,7 @@ def _add(candidate: Candidate, plan: _Plan, settings: Mapping[str, Any]) -> Case
         ):
             yield from shelf.empty(candidate, ctx)
         shelf.conversation = conversation
+        copy_batch(ctx)
 
     def note_added(_: object, ctx: Any) -> None:
         tenancy(ctx.state.adapter).added.update(document.id for document in ctx.item)

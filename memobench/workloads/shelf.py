@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..errors import MemobenchError
 from ..measure.case import Case, Hook
 from ..protocols import Document
 from .calls import Steps, finished, hook
@@ -21,9 +22,14 @@ class Shelf:
     def empty(self, candidate: Candidate, ctx: Any) -> Steps[None]:
         self.conversation = None
         if can_clear(self.adapter):
-            yield self.adapter.clear()
-            tenancy(self.adapter).added.clear()
-            return
+            try:
+                yield self.adapter.clear()
+            except MemobenchError:  # a composed retriever, one of whose parts has no clear()
+                if not candidate.is_factory:
+                    raise
+            else:
+                tenancy(self.adapter).added.clear()
+                return
         if not candidate.is_factory:
             raise candidate.needs_factory("has to start empty again, and has no clear()")
         old, self.adapter = self.adapter, None  # None if the factory fails, so that it is not closed twice

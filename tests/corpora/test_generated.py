@@ -2,6 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import memobench as mb
 
@@ -61,7 +62,8 @@ def test_hnsws_recall_varies_with_its_effort(corpus):
     queries = np.array([query.embedding for query in corpus.queries])
     exact = np.argsort(-queries @ vectors.T)[:, :10]
     index = faiss.IndexHNSWFlat(96, 16, faiss.METRIC_INNER_PRODUCT)
-    index.add(vectors)
+    with threadpool_limits(1):  # threads would build another graph each time
+        index.add(vectors)
 
     def recall(effort):
         index.hnsw.efSearch = effort

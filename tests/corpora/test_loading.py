@@ -79,6 +79,7 @@ def test_the_way_a_file_was_saved_does_not(folder, encoding):
         "Query ID;Doc ID;Relevance\r\nq1;1;2,0\r\n;;\r\nq2;2;1,0\r\n",
         'My judgements\n\n"score","corpus-id","query-id",note\n2.0, 1, q1,"a, b"\n1,2,q2\n',
         QRELS + QRELS,
+        f"```tsv\n{QRELS}```\n",
         '{"query_id": "q1", "doc_id": 1, "grade": 2}\n{"query_id": "q2", "doc_id": 2, "grade": 1}',
     ],
 )
@@ -114,6 +115,24 @@ def test_dataframes_with_gaps_numbers_and_further_columns():
     assert corpus.documents[1].embedding.tolist() == [0, 1]
     assert [query.category for query in corpus.queries] == ["easy", None]
     assert corpus.qrels == GRADES
+
+
+def test_dicts_and_lists_give_what_the_files_give(folder):
+    corpus = mb.corpora.load(
+        documents={"1": {"title": "Tea", "text": "green, caf\u00e9\u2028"}, 2: "a bike"},
+        queries=[{"id": "q1", "text": "drink"}, {"id": "q2", "text": "wheels"}],
+        qrels=GRADES,
+    )
+    assert corpus.sha256 == mb.corpora.load(folder).sha256
+
+
+def test_a_text_that_looks_like_a_comment_is_kept_and_an_empty_one_warns(tmp_path):
+    (tmp_path / "notes.csv").write_text("text,id\n# Heading,a\n# a remark\n,b\n```\n")
+
+    with pytest.warns(mb.MemobenchWarning, match='1 of the documents have no text ."b"'):
+        corpus = mb.corpora.load(documents=tmp_path / "notes.csv")
+
+    assert corpus.documents == (mb.Document("a", "# Heading"), mb.Document("b", ""))
 
 
 def test_csv_documents_and_bare_tsv_queries(tmp_path):
@@ -177,7 +196,8 @@ def test_wrong_paths_and_settings(folder, tmp_path):
         ([folder / "corpus.jsonl"], {}, "pass its folder"),
         ([folder], {"level": "turn"}, "level is a setting for LongMemEval"),
         ([], {}, "nothing to load"),
-        ([], {"documents": ["text"]}, "must be a DataFrame or a path"),
+        ([], {"documents": 5}, "must be a DataFrame, a dict or a path"),
+        ([], {"qrels": {"q1": ["1"]}}, "must be a dict of document id to grade"),
     ]:
         with pytest.raises(mb.MemobenchError, match=message):
             mb.corpora.load(*arguments, **settings)

@@ -140,7 +140,10 @@ def test_a_misfit_or_a_failing_factory_is_named_and_the_others_go_on():
     def unreachable():
         raise ConnectionError("cannot reach postgresql://ann:hunter2@db.example")
 
-    samples = run(suite({"good": Plain, "wrong": object(), "empty": lambda: None, "down": unreachable}))
+    with pytest.warns(mb.MemobenchWarning, match='"wrong" .object. lacks'):
+        cases = suite({"good": Plain, "wrong": object(), "empty": lambda: None, "down": unreachable})
+
+    samples = run(cases)
 
     assert_perfect(samples[samples["candidate"] == "good"])
     assert 'candidate "wrong" (object) lacks add() and search()' in errors(samples, "wrong")

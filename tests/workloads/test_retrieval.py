@@ -88,6 +88,13 @@ def test_each_conversation_is_searched_alone_even_on_a_shared_store():
     assert set(samples["mrr@10"]) == {1}
 
 
+def test_a_factory_stands_in_for_a_part_that_cannot_be_cleared():
+    samples = run(lambda: mb.adapters.HybridRetriever([Exact()]), CHATS)
+
+    assert samples["ok"].all()
+    assert set(searches(samples)["mrr@10"]) == {1}
+
+
 def test_add_starts_empty_for_each_conversation():
     made = []
     suite = mb.workloads.retrieval(lambda: made.append(Exact()) or made[-1], CHATS)
@@ -97,6 +104,20 @@ def test_add_starts_empty_for_each_conversation():
     assert [[document.id for document in store.documents] for store in made] == [
         [f"{chat}/tea", f"{chat}/cat"] for chat in "abc"
     ]
+
+
+def test_a_retriever_that_keeps_its_first_batch_does_not_change_its_rivals():
+    class Keeps(Exact):
+        def add(self, documents):
+            self.documents = self.documents or documents
+            self.documents += documents if self.documents is not documents else []
+
+    corpus, rival = mb.corpora.sample(), Exact()
+    suite = mb.workloads.retrieval({"keeps": Keeps, "rival": rival}, corpus)
+    for case in suite.cases[:2]:
+        mb.run(case, progress=False)
+
+    assert rival.documents == list(corpus.documents)
 
 
 def test_what_several_conversations_rule_out():
