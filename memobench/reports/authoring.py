@@ -1,0 +1,143 @@
+"""What a template calls. Users keep their copies of our templates, so all of this is a promise."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Final
+
+import pandas as pd
+from IPython import get_ipython
+from IPython.display import display
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .. import schema
+from ..display.styled import table as styled
+from ..errors import MemobenchError, MemobenchWarning, suggest
+from ..gates.baselines import BaselineLike, Tolerance, check_tolerance
+from ..gates.threshold_files import ThresholdsLike, by_pattern
+from ..plots.figures import offscreen
+from . import inputs, judgements, measurements, openings, origins, pieces
+from .inputs import ConformanceLike, FrameLike
+from .parameters import check_injected
+from .pieces import Piece
+from .subject import Subject
+
+SECTIONS: Final[dict[str, Callable[[Subject], Iterable[Piece]]]] = {
+    "verdict": openings.verdict,
+    "gate": openings.gate,
+    "overview": openings.overview,
+    "differences": judgements.differences,
+    "regressions": judgements.regressions,
+    "budgets": judgements.budgets,
+    "history": judgements.history,
+    "conformance": judgements.conformance,
+    "speed": measurements.speed,
+    "tail": measurements.tail,
+    "timeline": measurements.timeline,
+    "quality": measurements.quality,
+    "frontier": measurements.frontier,
+    "load": measurements.load,
+    "resources": measurements.resources,
+    "errors": measurements.errors,
+    "settings": origins.settings,
+    "provenance": origins.provenance,
+}
+
+
+class Report:
+    """The report that a template writes: `samples`, and three ways to add to the page under a cell.
+
+    The arguments are those of `mb.report`, and its templates' parameters.
+
+    >>> report = Report(pd.DataFrame({"case": "search", "duration_ms": [1.0, 2.0, 3.0]}))
+    >>> report.section("overview")
+    Benchmark
+    1 case · 3 calls
+    search: median 2.00 ms, p95 2.90 ms, p99 2.98 ms
+    """
+
+    def __init__(
+        self,
+        samples: FrameLike,
+        *,
+        title: str | None = None,
+        baseline: BaselineLike | None = None,
+        metric: str | Sequence[str] | None = None,
+        tolerance: Tolerance = None,
+        strict: bool = False,
+        thresholds: ThresholdsLike | None = None,
+        history: FrameLike | None = None,
+        conformance: ConformanceLike | None = None,
+    ) -> None:
+        if (shell := get_ipython()) is not None:
+            check_injected(shell.user_ns.get("In", ()))
+        check_tolerance(tolerance)
+        if not isinstance(strict, bool):
+            raise MemobenchError(f"strict must be True or False, not {strict!r}")
+        with _warnings_kept() as self._warnings:
+            self.samples = schema.conform(inputs.read_samples(samples))
+            self._subject = Subject(
+                samples=self.samples,
+                title="" if title is None else str(title),
+                baseline=None if baseline is None else inputs.read_baseline(baseline, self.samples),
+                metric=_metrics(metric),
+                tolerance=tolerance,
+                strict=strict,
+                thresholds=by_pattern(thresholds),
+                history=None if history is None else inputs.read_history(history),
+                conformance=None if conformance is None else inputs.read_conformance(conformance),
+            )
+
+    def section(self, name: str) -> None:
+        """Show a ready-made section under its heading. One with nothing to say shows nothing."""
+        if name not in SECTIONS:
+            raise MemobenchError(f'unknown section "{name}"; {suggest(name, SECTIONS)}')
+        with offscreen(), _warnings_kept() as raised:
+            made = list(SECTIONS[name](self._subject))
+        notes = dict.fromkeys([*self._warnings, *raised])
+        self._warnings.clear()
+        _show(*made, *(pieces.paragraph(note, "caution") for note in notes))
+
+    def chart(self, ax: Axes | Figure, name: str) -> None:
+        """Show any matplotlib chart, which `mb.report` also saves as an SVG file called after `name`."""
+        piece = pieces.chart(ax, str(name))
+        if ax.figure.canvas.manager is not None:
+            import matplotlib.pyplot as plt
+
+            plt.close(ax.figure.figure)  # or the notebook would show it once more
+        _show(piece)
+
+    def table(self, frame: pd.DataFrame) -> None:
+        """Show any frame as `mb.table` does, and as a Markdown table in `report.md`."""
+        _show(pieces.table(styled(frame).frame))
+
+
+def _metrics(metric: object) -> list[str] | None:
+    names = metric.split(",") if isinstance(metric, str) else metric or []
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise MemobenchError(f'metric must be a name such as "p95", or a list of names, not {metric!r}')
+    # papermill's command line passes a list as its text.
+    return [bare for name in names if (bare := name.strip("[]'\" "))] or None
+
+
+@contextmanager
+def _warnings_kept() -> Iterator[list[str]]:
+    """Collect our warnings for the page, where the notebook would print them under a path of this machine."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MemobenchWarning)
+        yield messages
+    for one in caught:
+        if issubclass(one.category, MemobenchWarning):
+            messages.append(str(one.message))
+        else:
+            warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
+
+
+def _show(*made: Piece) -> None:
+    for piece in made:
+        if get_ipython() is None:
+            print(piece.data["text/plain"])
+        else:
+            display(piece.data, metadata=piece.metadata, raw=True)

@@ -1,0 +1,122 @@
+"""What a report is made from, beside the samples: reading each input, and keeping a copy of it."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Final, TypeAlias
+
+import pandas as pd
+
+from .. import schema
+from ..atomic import replacing
+from ..errors import MemobenchError
+from ..gates import baselines, threshold_files
+from ..gates.baselines import BaselineLike
+from ..gates.threshold_files import ThresholdsLike
+from ..gates.thresholds import DEFAULT, Thresholds
+from ..storage import files, parquet
+from ..storage.history import history as read_history_file
+from ..storage.plain import plain
+
+# A folder of their own, so that `mb.load` on a report's folder finds the samples and not the baseline too.
+FOLDER: Final = "inputs"
+CHECK, STATUS, DETAIL = ("check", "status", "detail")
+
+FrameLike: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+ConformanceLike: TypeAlias = FrameLike | Mapping[str, pd.DataFrame]
+Kept: TypeAlias = tuple[str, bytes | pd.DataFrame]  # a path within the report's folder, and its content
+
+
+def read_samples(samples: Any) -> pd.DataFrame:
+    frame = samples if isinstance(samples, pd.DataFrame) else files.load(samples)
+    schema.conform(frame)
+    return frame
+
+
+def read_baseline(baseline: BaselineLike, samples: pd.DataFrame) -> pd.DataFrame | str:
+    """Return the name of a candidate or run in the samples, earlier samples, or an earlier summary."""
+    if isinstance(baseline, int | float):  # papermill makes a number of a name such as "2"
+        baseline = str(baseline)
+    samples = schema.conform(samples)
+    names = (*samples[schema.CANDIDATE].unique(), *samples[schema.RUN].unique())
+    if _is_parquet(baseline) and baseline not in names:
+        frame = parquet.read(str(baseline))
+        if "count" in frame and schema.DURATION_MS not in frame:
+            return frame
+    return baselines.resolve(baseline, samples)
+
+
+def read_history(history: FrameLike) -> pd.DataFrame:
+    if isinstance(history, str | os.PathLike):
+        history = parquet.read(history) if _is_parquet(history) else read_history_file(history)
+    if not isinstance(history, pd.DataFrame) or not {"captured_at", schema.CASE} <= {*history.columns}:
+        raise MemobenchError("history must be a history file, or the frame that mb.history returns")
+    return history
+
+
+def read_conformance(conformance: ConformanceLike) -> pd.DataFrame:
+    """Return the results of `check_adapter` in one frame, with a `candidate` column where they are named."""
+    frame: object = conformance
+    if isinstance(conformance, Mapping):
+        if conformance and all(isinstance(one, pd.DataFrame) for one in conformance.values()):
+            named = (one.assign(**{schema.CANDIDATE: str(name)}) for name, one in conformance.items())
+            frame = pd.concat(named, ignore_index=True)
+    elif isinstance(conformance, str | os.PathLike):
+        if not _is_parquet(conformance):
+            raise MemobenchError(f"{conformance}: no such Parquet file; save the checks with .to_parquet()")
+        frame = parquet.read(conformance)
+    if not isinstance(frame, pd.DataFrame) or frame.empty or not {CHECK, STATUS} <= {*frame.columns}:
+        raise MemobenchError(
+            "conformance must be what mb.testing.check_adapter returns, or a dict of candidate name to that"
+        )
+    return frame
+
+
+def copy_of(name: str, value: Any, samples: pd.DataFrame) -> Kept | str:
+    """Check one input, and return the file that stands for it, or the baseline's name."""
+    if name == "thresholds":
+        return f"{FOLDER}/thresholds.json", _thresholds_json(value)
+    if name == "conformance":
+        return f"{FOLDER}/conformance.parquet", read_conformance(value)
+    read = read_history(value) if name == "history" else read_baseline(value, samples)
+    if isinstance(read, str):
+        return read
+    if schema.DURATION_MS not in read and isinstance(value, str | os.PathLike) and Path(value).is_file():
+        # As it came, since the file says which tool wrote it.
+        suffix = ".parquet" if _is_parquet(value) else ".jsonl" if name == "history" else ".json"
+        return f"{FOLDER}/{name}{suffix}", Path(value).read_bytes()
+    return f"{FOLDER}/{name}.parquet", read
+
+
+def write(kept: Kept, folder: Path) -> None:
+    name, content = kept
+    if isinstance(content, pd.DataFrame):
+        parquet.write(content, folder / name)
+    else:
+        with replacing(folder / name) as scratch:
+            scratch.write_bytes(content)
+
+
+def _thresholds_json(thresholds: ThresholdsLike) -> bytes:
+    def stated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {key: value for key, value in pairs if value not in (None, {})}
+
+    patterns = threshold_files.by_pattern(thresholds)
+    if all(limits == Thresholds() for limits in patterns.values()):
+        patterns = {DEFAULT: Thresholds(max_error_rate=0)}  # a file must spell out a limit
+    tables = {name: dataclasses.asdict(limits, dict_factory=stated) for name, limits in patterns.items()}
+    return json.dumps(plain({"version": threshold_files.FORMAT.version, **tables}), indent=2).encode()
+
+
+def _is_parquet(path: object) -> bool:
+    if not isinstance(path, str | os.PathLike):
+        return False
+    try:
+        if not Path(path).is_file():
+            return False
+        with Path(path).open("rb") as file:
+            return file.read(len(parquet.MAGIC)) == parquet.MAGIC
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,146 @@
+"""The sections on what was measured: speed, quality, load, resources and errors."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from .. import plot, schema
+from ..analysis import columns
+from ..analysis.frontier import ON_FRONTIER
+from ..analysis.frontier import frontier as find_frontier
+from ..analysis.leaks import GROWTH_MB, LEAKING, SOURCE
+from ..display import units
+from ..display.labels import records, text_of, without_constant_params
+from ..explorer.details import error_counts
+from ..plots.quality import draw_quality
+from . import pieces
+from .alarms import owner
+from .pieces import Piece, caption, drawn, heading
+from .subject import Subject
+
+_TIMED_RESOURCES = {
+    schema.CPU_MS: ("CPU time", "The processor time that each call took, on all its threads."),
+    schema.LOOP_DELAY_MS: ("Event-loop delay", "For how long each call kept other tasks from running."),
+}
+_MEMORY = (schema.PEAK_MB, schema.RETAINED_MB, schema.RSS_MB, schema.MEMORY_MB)
+_RESOURCES = (*_TIMED_RESOURCES, *_MEMORY)
+_LEVELS = (schema.PARAM_PREFIX + "rate", schema.PARAM_PREFIX + schema.CONCURRENCY)
+_MOST_ERRORS = 20
+
+
+def timed_heading(subject: Subject, text: str) -> Iterator[Piece]:
+    """Yield the heading of a section that shows absolute times."""
+    yield heading(text)
+    if subject.on_shared_ci:
+        yield pieces.paragraph("Shared CI runner: these times are illustrative.", "caution")
+
+
+def speed(subject: Subject) -> Iterator[Piece]:
+    yield from timed_heading(subject, "Speed")
+    yield pieces.table(_without(subject.summary, [*subject.scores, *_RESOURCES]))
+    if subject.samples[schema.OK].any():
+        explanation = "How the calls' times spread. Brackets in the table hold 95% intervals."
+        yield from drawn("distribution", partial(plot.distribution, subject.samples), explanation)
+        explanation = "The share of calls done within each time: further left is faster."
+        yield from drawn("CDF", partial(plot.cdf, subject.samples), explanation)
+
+
+def tail(subject: Subject) -> Iterator[Piece]:
+    if subject.samples[schema.OK].any():
+        yield from timed_heading(subject, "Tail")
+        yield from drawn("percentiles", partial(plot.percentiles, subject.samples))
+        explanation = "The slowest calls. A line ends where its calls do: p99.9 takes 1,000 of them."
+        yield from drawn("tail", partial(plot.tail, subject.samples), explanation)
+
+
+def timeline(subject: Subject) -> Iterator[Piece]:
+    if subject.has(schema.DURATION_MS):
+        yield from timed_heading(subject, "Timeline")
+        explanation = "The calls in order. A slope or a step means too little warm-up, or a busy machine."
+        yield from drawn("timeline", partial(plot.timeline, subject.samples), explanation)
+
+
+def quality(subject: Subject) -> Iterator[Piece]:
+    if subject.scores:
+        yield heading("Quality")
+        explanation = "The mean of each score, with its 95% interval. Higher is better."
+        draw = partial(draw_quality, subject.summary, subject.scores, subject.samples)
+        yield from drawn("quality", draw, explanation)
+        yield _estimates(subject.summary, subject.scores)
+
+
+def frontier(subject: Subject) -> Iterator[Piece]:
+    if not subject.scores or schema.MEASURE not in subject.values(schema.PHASE):
+        return
+    points = find_frontier(subject.samples)
+    if points.dropna(subset=columns.MEDIAN_MS)[schema.CASE].duplicated().any():
+        yield from timed_heading(subject, "Frontier")
+        best = dict.fromkeys(
+            owner(row) for row in records(without_constant_params(points)) if row[ON_FRONTIER]
+        )
+        explanation = "Quality against speed. Nothing beats a point on the frontier at both:"
+        yield caption(f"{explanation} {'; '.join(list(best)[:12])}{'; …' if len(best) > 12 else '.'}")
+        yield from drawn("frontier", partial(plot.frontier, subject.samples))
+
+
+def load(subject: Subject) -> Iterator[Piece]:
+    if any(len(subject.values(name)) > 1 for name in _LEVELS):
+        yield from timed_heading(subject, "Load")
+        explanation = "How the tail grows as the load does."
+        yield from drawn("load", partial(plot.load, subject.samples), explanation)
+
+
+def resources(subject: Subject) -> Iterator[Piece]:
+    if not (tracked := list(filter(subject.has, _RESOURCES))):
+        return
+    yield from timed_heading(subject, "Resources")
+    yield _estimates(subject.summary, tracked)
+    for name, (title, explanation) in _TIMED_RESOURCES.items():
+        if name in tracked:
+            yield heading(title, 3)
+            yield from drawn(title, partial(plot.distribution, subject.samples, metric=name), explanation)
+    if {*_MEMORY} & {*tracked}:
+        yield heading("Memory", 3)
+        yield from drawn("memory", partial(plot.memory, subject.samples))
+    if subject.leaks is not None:
+        yield heading("Leaks", 3)
+        yield pieces.bullets(_leak_lines(subject.leaks))
+
+
+def errors(subject: Subject) -> Iterator[Piece]:
+    if subject.samples[schema.OK].all():
+        return
+    yield heading("Errors")
+    yield caption("Times leave out failed calls. The most frequent errors:")
+    lines = []
+    for row in records(without_constant_params(error_counts(subject.samples, top=_MOST_ERRORS))):
+        cause = ": ".join(filter(None, (text_of(row, schema.ERROR_TYPE), text_of(row, schema.ERROR_MESSAGE))))
+        lines.append(f"{owner(row)}: {row[columns.FAILURES]:,} × {cause[:400] or 'no message'}")
+    yield pieces.bullets(lines)
+
+
+def _without(summary: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
+    names = [name for measure in measures for name in (measure, *columns.bounds(measure))]
+    return summary.drop(columns=names, errors="ignore")
+
+
+def _estimates(summary: pd.DataFrame, measures: list[str]) -> Piece:
+    measures = [name for name in measures if name in summary]
+    rows = records(without_constant_params(summary.dropna(subset=measures, how="all")))
+    cells = {"Case": [*map(owner, rows)]}
+    for name in measures:
+        cells[units.metric_label(name)] = [units.format_value(name, row[name]) for row in rows]
+    return pieces.table(pd.DataFrame(cells))
+
+
+def _leak_lines(leaks: pd.DataFrame) -> Iterator[str]:
+    for row in records(without_constant_params(leaks)):
+        if row[LEAKING]:
+            kind = "Python objects" if row[SOURCE] == "python" else "native memory"
+            place = text_of(row, schema.ALLOCATED_AT)
+            state = f"leaks {units.format_value(GROWTH_MB, row[GROWTH_MB])} a call, in {kind}"
+            state += f", allocated at {place}" if place else ""
+        else:
+            state = "" if pd.isna(row[GROWTH_MB]) else "no leak"
+        yield f"{owner(row)}: {'; '.join(filter(None, (state, text_of(row, columns.NOTE))))}"

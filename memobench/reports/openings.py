@@ -1,0 +1,138 @@
+"""A report's first lines: its title and its conclusion. On shared CI they give ratios, never times."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from .. import schema
+from ..analysis import columns
+from ..analysis.columns import BETTER, INCONCLUSIVE, SAME, WORSE
+from ..analysis.comparison import compare
+from ..display import units, words
+from ..display.labels import Row, baseline_label, case_label, records, text_of, without_constant_params
+from ..errors import MemobenchError
+from ..gates.findings import ACTUAL, EXPECTED, LIKE_BASELINE, RULE
+from . import alarms, pieces
+from .alarms import owner
+from .pieces import Finding, Piece
+from .subject import Subject
+
+MOST_FINDINGS = 12
+
+
+def verdict(subject: Subject) -> Iterator[Piece]:
+    if subject.comparison is None:
+        lone = Finding("There is nothing to compare: no case has a second candidate.")
+        return _opening(subject, "Benchmark", [*_figures(subject), lone])
+    return _opening(subject, "Comparison", _verdicts(subject.comparison))
+
+
+def overview(subject: Subject) -> Iterator[Piece]:
+    return _opening(subject, "Benchmark", list(_figures(subject)))
+
+
+def gate(subject: Subject) -> Iterator[Piece]:
+    result = subject.gate
+    found = [Finding(result.headline(), BETTER if result.ok else WORSE)]
+    for row in records(without_constant_params(result.failures)):
+        if row[RULE] != LIKE_BASELINE or math.isnan(row[EXPECTED] + row[ACTUAL]):
+            found.append(Finding(f"{owner(row)}: {_failure(row, subject.on_shared_ci)}", WORSE))
+    changes = [] if result.comparison is None else _verdicts(result.comparison)
+    ungated = [Finding(f"{one.text}; this is not gated", WORSE) for one in _ungated_losses(subject)]
+    return _opening(subject, "Release report", [*found, *ungated, *changes], failures_named=True)
+
+
+def _opening(
+    subject: Subject, kind: str, found: Sequence[Finding], *, failures_named: bool = False
+) -> Iterator[Piece]:
+    suites = [name for name in subject.values(schema.SUITE) if name != "benchmark"]
+    yield pieces.heading(subject.title or (f"{kind}: {', '.join(suites[:3])}" if suites else kind), 1)
+    yield pieces.paragraph(_byline(subject), "byline")
+    raised = [*([] if failures_named else alarms.failed_calls(subject)), *alarms.others(subject)]
+    yield pieces.findings([*_first(found), *_first(raised)])
+    for caution in alarms.cautions(subject):
+        yield pieces.paragraph(caution, "caution")
+
+
+def _first(found: Sequence[Finding]) -> list[Finding]:
+    if len(found) <= MOST_FINDINGS + 1:
+        return list(found)
+    return [*found[:MOST_FINDINGS], Finding(f"{len(found) - MOST_FINDINGS:,} more are in the tables below.")]
+
+
+def _byline(subject: Subject) -> str:
+    def counted(number: int, noun: str) -> str:
+        return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+    candidates, machines = subject.values(schema.CANDIDATE), subject.values(schema.MACHINE)
+    parts = [
+        counted(len(subject.values(schema.CASE)) or 1, "case"),
+        counted(len(candidates), "candidate") if len(candidates) > 1 else "",
+        counted(int(subject.summary[columns.COUNT].sum()), "call"),
+        max(subject.values(schema.STARTED_AT), default="")[:10],
+        counted(len(machines), "machine") if len(machines) > 1 else "".join(machines),
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def _verdicts(comparison: pd.DataFrame) -> list[Finding]:
+    """Return a sentence for each pair. A fast wrong answer looks like a win, so those come first."""
+    by_pair: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    for row in records(without_constant_params(comparison)):
+        key = case_label(row), str(row[schema.CANDIDATE]), baseline_label(str(row[columns.BASELINE]))
+        by_pair[key].append(row)
+    ranked = []
+    for sentence, rows in zip(words.headline(comparison), by_pair.values(), strict=True):
+        verdicts = {row[columns.VERDICT] for row in rows}
+        tone = next(one for one in (WORSE, BETTER, INCONCLUSIVE, SAME) if one in verdicts)
+        scores = {row[columns.VERDICT] for row in rows if units.is_quality(row[columns.METRIC])}
+        misleading = WORSE in scores and BETTER in verdicts
+        rank = (not misleading, not {WORSE, BETTER} & verdicts, not scores)
+        ranked.append((rank, Finding(sentence, tone)))
+    return [finding for _, finding in sorted(ranked, key=lambda entry: entry[0])]
+
+
+def _ungated_losses(subject: Subject) -> list[Finding]:
+    """Return the falls in quality that the gate was not asked to look at."""
+    scores = [name for name in subject.scores if name not in (subject.metric or ())]
+    if subject.baseline is None or not scores:
+        return []
+    try:
+        comparison = compare(subject.samples, subject.baseline, metric=scores)
+    except MemobenchError:  # the baseline has no scores, or no samples
+        return []
+    worse = comparison[comparison[columns.VERDICT].eq(WORSE)]
+    return _verdicts(worse) if len(worse) else []
+
+
+def _failure(row: Row, ratios_only: bool) -> str:
+    metric, expected, actual = row[columns.METRIC], row[EXPECTED], row[ACTUAL]
+    label = units.metric_label(metric)
+    if metric == columns.ERROR_RATE and row[columns.NOTE]:
+        return str(row[columns.NOTE])
+    if math.isnan(expected) or math.isnan(actual):
+        return f"{label} fails, as {row[columns.NOTE]}"
+    if ratios_only and metric.endswith(("_ms", "_per_s")):
+        return f"{label} is {actual / expected:.2f}× its limit" if expected else f"{label} is past its limit"
+    amounts = [units.format_value(metric, actual), units.format_value(metric, expected)]
+    if amounts[0] == amounts[1]:
+        return f"{label} is just past its limit of {amounts[1]}"
+    return f"{label} is {amounts[0]}, and must be {row[RULE]} {amounts[1]}"
+
+
+def _figures(subject: Subject) -> Iterator[Finding]:
+    for row in records(without_constant_params(subject.summary)):
+        median, p95, p99 = (row[name] for name in (columns.MEDIAN_MS, columns.P95_MS, columns.P99_MS))
+        if math.isnan(median):
+            continue
+        if not subject.on_shared_ci:
+            text = "median {}, p95 {}, p99 {}".format(*map(units.format_duration, (median, p95, p99)))
+        elif median:
+            text = f"p95 is {p95 / median:.2f}× the median, and p99 {p99 / median:.2f}×"
+        else:
+            text = "the median is too short for the clock"
+        scores = [name for name in subject.scores if text_of(row, name)][:4]
+        quality = ", ".join(f"{name} {units.format_value(name, row[name])}" for name in scores)
+        yield Finding(f"{owner(row)}: {text}{f'; {quality}' if quality else ''}", SAME)

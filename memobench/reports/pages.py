@@ -1,0 +1,130 @@
+"""From an executed notebook to the HTML page and the Markdown file. Neither shows code."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from importlib import resources
+from pathlib import Path
+
+import jinja2
+from bs4 import BeautifulSoup
+
+from ..display import escaping
+from ..version import __version__
+from .catalogue import Notebook, tags
+from .pieces import MARK, fenced
+
+HIDDEN = "remove-cell"
+_IMAGES = {"image/svg+xml": "svg", "image/png": "png", "image/jpeg": "jpg"}
+_CHARTS = re.compile(r"^<!-- charts: ([\w .-]*) -->$", re.MULTILINE)
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+_AGAIN = "To make this report again, run this in its folder:"
+
+
+@dataclass(frozen=True)
+class Part:
+    html: str
+    markdown: str
+    chart: tuple[str, bytes] | None = None  # a file's name and content
+
+
+def parts_of(notebook: Notebook, folder: Path) -> list[Part]:
+    return list(_parts(notebook, folder))
+
+
+def html(parts: Sequence[Part], command: str) -> str:
+    """Return one page that needs no other file."""
+    body = BeautifulSoup("\n".join(part.html for part in parts), "html.parser")
+    for element in body(["script", "link", "iframe", "object", "embed", "base", "meta"]):
+        element.decompose()
+    contents: dict[str, str] = {}
+    for heading in body("h2"):
+        heading["id"] = anchor = _unused(_slug(heading.get_text()), contents)
+        contents[anchor] = heading.get_text()
+    layout = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return jinja2.Template(layout, autoescape=True, keep_trailing_newline=True).render(
+        title=body.h1.get_text() if body.h1 else "Benchmark report",
+        contents=contents,
+        body=str(body),
+        again=_AGAIN,
+        command=command,
+        version=__version__,
+    )
+
+
+def markdown(parts: Sequence[Part], command: str) -> str:
+    charts = " ".join(part.chart[0] for part in parts if part.chart)
+    ending = ["---", _AGAIN, fenced(command, "sh"), f"<!-- charts: {charts} -->"]
+    return "\n\n".join([*filter(None, (part.markdown.strip() for part in parts)), *ending]) + "\n"
+
+
+def charts_in(markdown_file: Path) -> list[str]:
+    """Return the names of the charts that an earlier report wrote, which no other file is taken for."""
+    if not markdown_file.is_file():
+        return []
+    lists = _CHARTS.findall(markdown_file.read_text(encoding="utf-8", errors="replace"))
+    return [name for name in "".join(lists[-1:]).split() if Path(name).suffix[1:] in _IMAGES.values()]
+
+
+def _parts(notebook: Notebook, folder: Path) -> Iterator[Part]:
+    names: dict[str, str] = {}
+    for cell in notebook.cells:
+        if HIDDEN in tags(cell):
+            continue
+        if cell.cell_type == "markdown":
+            yield Part(_from_markdown(cell.source, folder, cell.get("attachments")), cell.source)
+        for output in cell.get("outputs", ()):
+            data = output.get("data", {})
+            if kind := next(filter(data.__contains__, _IMAGES), None):
+                yield _chart(output, kind, names)
+            elif "text/html" in data:
+                yield _rich(data["text/html"], data.get("text/markdown"))
+            elif "text/markdown" in data:
+                yield Part(_from_markdown(data["text/markdown"], folder), data["text/markdown"])
+            elif "application/vnd.jupyter.widget-view+json" in data or output.get("name") == "stderr":
+                continue  # progress bars and warnings stay in the notebook
+            elif text := _COLOUR_CODE.sub("", data.get("text/plain") or output.get("text", "")).rstrip():
+                yield Part(f"<pre>{escape(text)}</pre>", fenced(text, "text"))
+
+
+def _rich(markup: str, as_markdown: str | None) -> Part:
+    if as_markdown is not None:
+        return Part(markup, as_markdown)
+    bare = BeautifulSoup(markup, "html.parser")
+    for element in bare(["script", "style"]):
+        element.decompose()
+    # In Markdown a blank line would end the HTML.
+    return Part(f'<div class="wide">{markup}</div>', re.sub(r"\n\s*\n", "\n", f"<div>{bare}</div>"))
+
+
+def _chart(output: Notebook, kind: str, names: dict[str, str]) -> Part:
+    title = output.get("metadata", {}).get(MARK, {}).get("name", "chart")
+    stem = _unused(_slug(title), names)
+    names[stem] = title
+    content = output.data[kind].encode() if _IMAGES[kind] == "svg" else base64.b64decode(output.data[kind])
+    name = f"{stem}.{_IMAGES[kind]}"
+    # An image, since the ids and styles of inline SVG would leak into the page.
+    source = f"data:{kind};base64,{base64.b64encode(content).decode()}"
+    figure = f'<figure><img src="{source}" alt="{escaping.html(title)}"></figure>'
+    return Part(figure, f"![{escaping.markdown(title)}]({name})", (name, content))
+
+
+def _from_markdown(source: str, folder: Path, attachments: object = None) -> str:
+    # Here, since nbconvert takes a second to import and our own templates show no Markdown cell.
+    from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+
+    renderer = IPythonRenderer(
+        escape=False, embed_images=True, exclude_anchor_links=True, path=str(folder), attachments=attachments
+    )
+    return f'<div class="wide">{MarkdownWithMath(renderer=renderer).render(source)}</div>'
+
+
+def _slug(text: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", text.casefold()))[:60] or "part"
+
+
+def _unused(name: str, taken: dict[str, str]) -> str:
+    numbered = (f"{name}-{number}" for number in range(2, len(taken) + 2))
+    return next(one for one in (name, *numbered) if one not in taken)

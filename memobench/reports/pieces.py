@@ -1,0 +1,120 @@
+"""The pieces that a report is made of. Each shows itself in a notebook, as HTML and as Markdown."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from html import escape
+from typing import TYPE_CHECKING, Any, Final
+
+import pandas as pd
+
+from ..analysis.columns import INCONCLUSIVE, WORSE
+from ..display import escaping
+from ..display.escaping import NO_MATH
+from ..display.styled import VERDICT_COLOURS, Table
+from ..errors import MemobenchError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MARK: Final = "memobench"
+MOST_ROWS: Final = 300
+
+
+@dataclass(frozen=True)
+class Piece:
+    data: dict[str, str]  # by media type
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of a conclusion. Its tone is a verdict, which gives the line its colour."""
+
+    text: str
+    tone: str = INCONCLUSIVE
+
+
+def _piece(html: str, markdown: str, text: str) -> Piece:
+    return Piece({"text/html": html, "text/markdown": markdown, "text/plain": text})
+
+
+def heading(text: str, level: int = 2) -> Piece:
+    html = f'<h{level} class="{NO_MATH}">{escaping.html(text)}</h{level}>'
+    return _piece(html, f"{'#' * level} {escaping.markdown(text)}", escaping.plain(text))
+
+
+def paragraph(text: str, kind: str = "") -> Piece:
+    """Return a paragraph. The page has a style for the kinds "caption", "byline" and "caution"."""
+    markdown = ("> " if kind == "caution" else "") + escaping.markdown(text)
+    return _piece(f'<p class="{kind} {NO_MATH}">{escaping.html(text)}</p>', markdown, escaping.plain(text))
+
+
+def caption(text: str) -> Piece:
+    return paragraph(text, "caption")
+
+
+def bullets(lines: Iterable[str]) -> Piece:
+    items = list(lines)
+    return _piece(
+        f'<ul class="{NO_MATH}">{"".join(f"<li>{escaping.html(item)}</li>" for item in items)}</ul>',
+        "\n".join(f"- {escaping.markdown(item)}" for item in items),
+        "\n".join(map(escaping.plain, items)),
+    )
+
+
+def findings(found: Iterable[Finding]) -> Piece:
+    items = list(found)
+    # Inline, so that the conclusion stands out in the notebook too.
+    style = "list-style:none;margin:0 0 6px;padding:7px 12px;border-left:4px solid"
+    html = "".join(
+        f'<li style="{style} {VERDICT_COLOURS[item.tone]}">{escaping.html(item.text)}</li>' for item in items
+    )
+    plain = bullets(item.text for item in items)
+    return Piece(plain.data | {"text/html": f'<ul class="findings {NO_MATH}" style="padding:0">{html}</ul>'})
+
+
+def facts(pairs: Iterable[tuple[str, str]]) -> Piece:
+    items = list(pairs)
+    html = "".join(f"<dt>{escaping.html(name)}</dt><dd>{escaping.html(text)}</dd>" for name, text in items)
+    plain = bullets(f"{name}: {text}" for name, text in items)
+    return Piece(plain.data | {"text/html": f'<dl class="{NO_MATH}">{html}</dl>'})
+
+
+def command(line: str) -> Piece:
+    return _piece(f'<pre class="command">{escape(line)}</pre>', fenced(line, "sh"), line)
+
+
+def table(frame: pd.DataFrame, *, alarming: Iterable[str] = ()) -> Piece:
+    """Return a table, in which a cell that holds just one of the `alarming` words stands out."""
+    shown = Table(frame.head(MOST_ROWS))
+    html, markdown = shown.to_html(), shown.to_markdown()
+    for word in alarming:
+        html = html.replace(f">{word}</td>", f'><b style="color:{VERDICT_COLOURS[WORSE]}">{word}</b></td>')
+    if len(frame) > MOST_ROWS:
+        more = caption(f"These are the first {MOST_ROWS} of {len(frame):,} rows.").data
+        html, markdown = html + more["text/html"], f"{markdown}\n\n{more['text/markdown']}"
+    return _piece(html, markdown, "<table>")
+
+
+def chart(ax: "Axes | Figure", name: str) -> Piece:
+    from ..plots.figures import render
+
+    return Piece({"image/svg+xml": render(ax).decode(), "text/plain": "<chart>"}, {MARK: {"name": name}})
+
+
+def drawn(name: str, draw: Callable[[], "Axes"], explanation: str = "") -> Iterator[Piece]:
+    """Yield a chart under its explanation, or a sentence on why these samples do not give it."""
+    try:
+        piece = chart(draw(), name)
+    except MemobenchError as error:
+        yield caption(f"There is no {name} chart: {error}")
+    else:
+        yield from [caption(explanation), piece] if explanation else [piece]
+
+
+def fenced(text: str, language: str) -> str:
+    """Return text as a Markdown code block, in a fence that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
