@@ -1,5 +1,6 @@
 """What a table for people holds: which columns of which frame, as text, and the notes below it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from . import units, words
 from .escaping import plain
 from .labels import Row, baseline_label, case_label, param_value, records, text_of, without_constant_params
 
+WIDTH = 110  # of a table in a terminal
 VERDICT_HEADING = "Verdict"
 _EXPECTED, _ACTUAL, _RULE = "expected", "actual", "rule"
 _TIMES = (columns.MEDIAN_MS, columns.P95_MS, columns.P99_MS)
@@ -24,6 +26,10 @@ class Column:
     heading: str
     cells: Sequence[str]
     numeric: bool = False
+
+    @property
+    def width(self) -> int:
+        return max(map(len, [self.heading, *self.cells]))
 
 
 @dataclass(frozen=True)
@@ -90,12 +96,20 @@ def _summary(frame: pd.DataFrame) -> Layout:
     others = [name for name in present if name not in known and not units.is_latency(name)]
     scores = [name for name in others if units.is_quality(name)]
     grids = [[*times, *marks]]
-    for names, at_once in ((scores, 4), ([name for name in others if name not in scores], 5)):
-        for start in range(0, len(names), at_once):
-            part = names[start : start + at_once]
-            having = [row for row in rows if any(text_of(row, name) for name in part)]
-            grids.append([*_keys(having), *(_measured(having, name, interval=True) for name in part)])
+    for names in (scores, [name for name in others if name not in scores]):
+        having = [row for row in rows if any(text_of(row, name) for name in names)]
+        grids += _side_by_side(_keys(having), [_measured(having, name, interval=True) for name in names])
     return Layout(grids, notes)
+
+
+def _side_by_side(keys: list[Column], figures: list[Column]) -> list[list[Column]]:
+    """Return the fewest grids of about equal size in which the figures fit beside their keys."""
+    if not figures:
+        return []
+    room = WIDTH - sum(min(column.width, 24) + 2 for column in keys)
+    fitting = max((room + 2) // (max(column.width for column in figures) + 2), 1)
+    each = math.ceil(len(figures) / math.ceil(len(figures) / fitting))
+    return [[*keys, *figures[start : start + each]] for start in range(0, len(figures), each)]
 
 
 def _count(name: str, row: Row) -> str:

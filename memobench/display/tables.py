@@ -7,9 +7,8 @@ import pandas as pd
 from tabulate import tabulate
 
 from . import escaping
-from .layout import Column, lay_out
+from .layout import WIDTH, Column, lay_out
 
-WIDTH = 110
 _NARROWEST_NAME = 16
 
 
@@ -33,7 +32,7 @@ def markdown_table(frame: pd.DataFrame) -> str:
 
 
 def _text_grid(grid: Sequence[Column]) -> str:
-    widths = [max(map(len, [column.heading, *column.cells])) for column in grid]
+    widths = [column.width for column in grid]
     # Only names give way, by wrapping, and the widest first.
     names = [position for position, column in enumerate(grid) if not column.numeric]
     for _ in range(sum(widths) + 2 * (len(grid) - 1) - WIDTH):

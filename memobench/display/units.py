@@ -124,7 +124,7 @@ def format_ratio(
         return MISSING
     decimals = _decimals(ratio, high - low)
     if ratio < 2:
-        decimals = max(decimals, 2) if ratio < 0.1 else min(max(decimals, 2), 3)
+        decimals = max(decimals, 2) if ratio < 0.1 else 3 if high - low < 0.01 else 2
     interval = f"({_span(low, high, decimals)})" if math.isfinite(low + high) else ""
     return " ".join(filter(None, (f"{_fixed(ratio, decimals)}×", word, interval)))
 
@@ -172,7 +172,9 @@ def _decimals(value: float, width: float) -> int:
         return 2 - leading
     # An error that starts with 1 or 2 earns a further digit, as rounding it would change it by half.
     uncertain = -math.floor(math.log10(width / 2 / 3))
-    return min(max(uncertain, 1 - leading), 3 - leading)
+    # A fourth digit is only for an interval whose ends would look alike without it.
+    most = 3 - leading if width < 10.0 ** (leading - 2) else 2 - leading
+    return min(max(uncertain, 1 - leading), most)
 
 
 def _fixed(value: float, decimals: int, sign: str = "") -> str:

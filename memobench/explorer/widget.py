@@ -16,6 +16,7 @@ from .study import NO_ROWS, Choice, Picked, Study
 from .views import QUERIES, Views, as_html, sentence
 
 _STATISTICS = ("median", "mean", "p95", "p99")
+_SCALES = {"automatic": None, "log": True, "linear": False}
 _VIEWS_KEPT = 64
 _CODE_STYLE = (
     "display:block;padding:6px 10px;line-height:1.5;white-space:pre-wrap;overflow-wrap:anywhere;"
@@ -42,9 +43,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self.runs, self.cases, self.candidates = (widgets.SelectMultiple(rows=4) for _ in range(3))
         self.baseline, self.metric = widgets.Dropdown(), widgets.Dropdown()
         self.versus = widgets.Dropdown(description="Candidate")
-        self.log = widgets.Dropdown(
-            options=[("automatic", None), ("logarithmic", True), ("linear", False)], index=0
-        )
+        self.scale = widgets.Dropdown(options=list(_SCALES))
         self.outliers = widgets.Dropdown(options=[("in", "keep"), ("out", "drop")])
         self.tabs, self.view, self._code_view = widgets.Tab(), widgets.HTML(), widgets.HTML()
         self._pages: dict[str, widgets.VBox] = {}
@@ -59,7 +58,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             control.value, control.rows = names, min(max(*map(len, self._study.everything), 3), 6)
         self.children = [self._controls(), self.tabs, self._code_view, widgets.HTML(_STYLE)]
         self._refresh()
-        for control in (*self._pickers, self.baseline, self.metric, self.versus, self.log, self.outliers):
+        for control in (*self._pickers, self.baseline, self.metric, self.versus, self.scale, self.outliers):
             control.observe(self._refresh, "value")
         self.tabs.observe(self._refresh, "selected_index")
 
@@ -100,7 +99,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         menus = {
             "Baseline": self.baseline,
             "Metric": self.metric,
-            "Scale": self.log,
+            "Scale": self.scale,
             "Outliers": self.outliers,
         }
         for title, control in menus.items():
@@ -111,7 +110,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         boxes = [widgets.VBox([widgets.Label(title), control]) for title, control in lists.items()]
         below_titles = {"margin": "32px 0 0 0"}
         boxes.append(widgets.VBox([self.baseline, self.metric], layout=below_titles))
-        boxes.append(widgets.VBox([self.log, self.outliers], layout=below_titles))
+        boxes.append(widgets.VBox([self.scale, self.outliers], layout=below_titles))
         return widgets.HBox(boxes, layout={"flex_flow": "row wrap", "margin": "0 0 8px 0"})
 
     def _refresh(self, _: object = None) -> None:
@@ -156,7 +155,9 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             {"": usual} | {name: units.metric_label(name) for name in measures},
         )
         metric = self.metric.value or None
-        return Choice(picked, baseline, metric, self.log.value, self.outliers.value, self.versus.value)
+        return Choice(
+            picked, baseline, metric, _SCALES[self.scale.value], self.outliers.value, self.versus.value
+        )
 
     def _set_tabs(self, titles: tuple[str, ...]) -> None:
         was_open = self.tab

@@ -33,6 +33,7 @@ _STYLE: dict[str, Any] = {
     "lines.linewidth": 1.6,
     "legend.frameon": False,
     "legend.fontsize": 8.5,
+    "legend.handlelength": 3,
     "svg.fonttype": "none",  # text stays text: small, searchable, and in any script that the viewer has
     "svg.hashsalt": "memobench",
 }

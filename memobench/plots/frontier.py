@@ -71,7 +71,9 @@ def frontier(
             won = [row for row in drawn if identities[row] in winners]
             panel.plot(x[won], y[won], "o", color=INK, markerfacecolor="none", markersize=14)
             labelled = dict.fromkeys([*won, *best, *drawn[np.isfinite(x[drawn])]])
-            _label(panel, {row: _name(rows[row], unbeaten[row] or row in won) for row in labelled}, x, y)
+            _label(
+                panel, {row: _name(rows[row], unbeaten[row] or row in won) for row in labelled}, x, y, floor
+            )
             if floor is not None:
                 panel.axhline(floor, color=ALARM, linewidth=1.1, linestyle=(0, (4, 2)), zorder=1.8)
                 place = panel.get_yaxis_transform()
@@ -103,11 +105,13 @@ def _name(row: Row, in_full: bool) -> str:
     return " ".join(filter(None, (candidate, settings)))
 
 
-def _label(ax: Axes, texts: Mapping[int, str], x: Floats, y: Floats) -> None:
+def _label(ax: Axes, texts: Mapping[int, str], x: Floats, y: Floats, floor: float | None) -> None:
     """Label the points in the order given, each where its text hides no other, or else not at all."""
     to_shares = ax.transData + ax.transAxes.inverted()
     places = {row: to_shares.transform((x[row], y[row])) for row in texts}
     taken = [(left - 0.008, level - 0.02, 0.016, 0.04) for left, level in places.values()]
+    if floor is not None:
+        taken.append((0, to_shares.transform((ax.get_xlim()[0], floor))[1], 1, 0))
     for row, text in texts.items():
         text = shortened(text, 30)
         width = _LETTER_WIDTH * len(text)

@@ -15,7 +15,6 @@ from .canvas import chart, remark, tag
 from .colours import ALARM, INK
 from .series import in_lines, numbers, split
 
-_NO_LIMIT_MS = 1e15
 _LEVELS = (schema.PARAM_PREFIX + "rate", schema.PARAM_PREFIX + schema.CONCURRENCY)
 _LABELLED = 3  # candidates, past which the levels' labels would collide
 
@@ -36,12 +35,12 @@ def load(
     >>> load(pd.DataFrame({"case": "get", **calls}), max_p99_ms=5).get_ylabel()
     'p99'
     """
-    from ..analysis.capacity import capacity
+    from ..analysis.capacity import BEST, capacity
 
     samples = schema.conform(samples)
-    levels = capacity(samples, max_p99_ms=_NO_LIMIT_MS if max_p99_ms is None else max_p99_ms, by=by)
+    levels = capacity(samples, max_p99_ms=math.inf if max_p99_ms is None else max_p99_ms, by=by)
     named = (schema.PARAM_PREFIX + by.removeprefix(schema.PARAM_PREFIX),) if by else _LEVELS
-    level = max((name for name in named if name in levels), key=lambda name: levels[name].nunique())
+    level = next(name for name in named if name in levels)
     levels = levels.sort_values(level, kind="stable")
     x, y, results = numbers(levels, columns.THROUGHPUT), numbers(levels, columns.P99_MS), records(levels)
     key = f"Numbers: the {level.removeprefix(schema.PARAM_PREFIX)}. Hollow: some calls failed."
@@ -56,7 +55,7 @@ def load(
                     point, text = (x[row], y[row]), param_value(results[row][level])
                     if results[row][columns.ERROR_RATE]:
                         panel.plot(*point, marker=look.marker, color=look.colour, markerfacecolor="white")
-                    if max_p99_ms is not None and results[row]["best"]:
+                    if max_p99_ms is not None and results[row][BEST]:
                         panel.plot(*point, "o", color=INK, markerfacecolor="none", markersize=13)
                         best = units.format_value(columns.THROUGHPUT, x[row])
                         tag(panel, best, point, (9, -7), color=INK, fontweight="bold")

@@ -106,4 +106,3 @@ def _draw_peaks(canvas: Canvas, ax: Axes, members: list[Series], samples: pd.Dat
         beside(ax, row, units.format_value(measure, median))
         shown += [median, largest]
     scales.fit(ax, "x", measure, shown, log=False, from_zero=True)
-    ax.locator_params(axis="x", nbins=3)

@@ -16,7 +16,7 @@ from .colours import GRID
 from .series import in_rows, split, without_warmup
 
 _SCORE = "score"
-_KEY = "Bar: the mean score, a failed call's included. Line: its 95% interval."
+_KEY = "Bar: the mean score. Line: its 95% interval."
 
 
 def quality(

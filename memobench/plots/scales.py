@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
 
 from ..analysis.columns import RATIO
@@ -15,24 +16,27 @@ from ..display import units
 LOG_SPREAD = 10
 
 
-class RoundLogTicks(Locator):
-    """Round ticks on a logarithmic axis, whether it spans nine decades or a tenth of one."""
+class RoundTicks(Locator):
+    """As many round ticks as fit, whether a log axis spans nine decades or a tenth of one."""
+
+    def __init__(self, *, log: bool) -> None:
+        self._log = log
 
     def __call__(self) -> Sequence[float]:
-        assert self.axis is not None
-        return self.tick_values(*sorted(self.axis.get_view_interval()))
-
-    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
-        if not 0 < vmin < vmax / 4:
-            return list(_round_ticks().tick_values(vmin, vmax))
-        decades = range(math.floor(math.log10(vmin)), math.ceil(math.log10(vmax)) + 1)
-        for steps in ((1, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        assert isinstance(self.axis, Axis)
+        low, high = sorted(self.axis.get_view_interval())
+        # matplotlib reckons with short labels, and ours carry a unit.
+        most = int(np.clip(self.axis.get_tick_space() // (2 if isinstance(self.axis, XAxis) else 1.4), 3, 7))
+        if not (self._log and 0 < low < high / 4):
+            return list(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
+        decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+        for steps in ((1, 2, 3, 5), (1, 2, 5), (1, 3), (1,)):
             ticks = [
-                tick for power in decades for step in steps if vmin <= (tick := step * 10.0**power) <= vmax
+                tick for power in decades for step in steps if low <= (tick := step * 10.0**power) <= high
             ]
-            if len(ticks) <= 6:
+            if len(ticks) <= most:
                 break
-        return ticks[:: math.ceil(len(ticks) / 7) or 1]
+        return ticks[:: math.ceil(len(ticks) / most) or 1]
 
 
 def fit(
@@ -65,15 +69,11 @@ def fit(
         limits = np.array([low if from_zero and not low else low - 0.04 * span, high + room * span])
         limits[0] = max(limits[0], 0) if low > 0 else limits[0]
     ax.set(**{f"{which}scale": "log" if log else "linear", f"{which}lim": tuple(limits)})
-    axis.set_major_locator(RoundLogTicks() if log else _round_ticks())
+    axis.set_major_locator(RoundTicks(log=log))
     axis.set_minor_locator(NullLocator())
     largest = None if log else float(np.abs(limits).max())
     axis.set_major_formatter(FuncFormatter(lambda tick, _: _tick_label(metric, tick, largest)))
     return log
-
-
-def _round_ticks() -> MaxNLocator:
-    return MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
 
 
 def _tick_label(metric: str, tick: float, largest: float | None) -> str:

@@ -1,0 +1,131 @@
+import asyncio
+import sys
+from functools import partial
+
+import pytest
+from IPython.core.error import UsageError
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+import memobench as mb
+from memobench.explorer.magic import seconds_a_call
+from memobench.explorer.statements import as_functions, candidates_in
+
+
+@pytest.fixture
+def shell(clock, monkeypatch, tmp_path):
+    """An IPython in which `take(ms)` takes that long, on the clock that the magic's runs read."""
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.setattr(mb, "run", partial(mb.run, clock=clock))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+    shell.user_ns.update(take=clock.advance, asyncio=asyncio)
+    shell.run_line_magic("load_ext", "memobench")
+    yield shell
+    InteractiveShell.clear_instance()
+
+
+def run(shell, cell):
+    shell.run_cell(cell).raise_error()
+    return shell.user_ns["_memobench"]
+
+
+def medians(samples):
+    return samples.groupby("candidate", observed=True)["duration_ms"].median().to_dict()
+
+
+def test_a_line_gives_a_verdict_and_keeps_the_samples(shell, capsys):
+    samples = run(shell, "%memobench -n 40 take(2) ; take(1)")
+    assert medians(samples) == {"take(2)": 2, "take(1)": 1}
+    assert len(samples) == 80
+    assert samples.groupby("block")["candidate"].nunique().eq(2).all()
+    assert "take(1) is 2.00× faster than take(2)" in capsys.readouterr().out
+
+
+def test_a_cell_takes_set_up_labels_blocks_and_await(shell):
+    cell = """%%memobench -n10 --warmup=0 -v kept ms = await asyncio.sleep(0, 3)
+# a comment
+"one call": await asyncio.sleep(0); take(ms)
+
+loop: for _ in range(2):
+    take(ms)
+"""
+    assert medians(run(shell, cell)) == {"one call": 3, "loop": 6}
+    assert shell.user_ns["kept"] is shell.user_ns["_memobench"]
+    assert "ms" not in shell.user_ns
+
+
+def test_assigning_the_magic_gives_the_frame_and_quiet_shows_nothing(shell, capsys):
+    assert run(shell, "mine = %memobench -q -n 10 take(1)") is shell.user_ns["mine"]
+    assert not capsys.readouterr().out
+
+
+def test_braces_are_not_expanded_and_a_functions_locals_are_seen(shell):
+    samples = run(shell, "def f(ms):\n    %memobench -q -n 10 take(*{ms})\nf(5)")
+    assert medians(samples) == {"take(*{ms})": 5}
+
+
+@pytest.mark.parametrize(("seconds", "iterations"), [(0.01, 100), (5, 10)])
+def test_slower_code_gets_fewer_iterations(shell, monkeypatch, seconds, iterations):
+    monkeypatch.setattr("memobench.explorer.magic.seconds_a_call", lambda _: seconds)
+    assert len(run(shell, "%memobench -q take(1)")) == iterations
+
+
+def test_a_slow_first_call_does_not_decide_the_iterations(clock):
+    times = iter([500, *[1] * 100])
+    assert seconds_a_call(lambda: clock.advance(next(times)), lambda: clock() / 1e9) == pytest.approx(0.001)
+
+
+def test_a_mistake_in_the_code_raises_as_itself(shell):
+    with pytest.raises(NameError, match="mistyped"):
+        shell.run_line_magic("memobench", "mistyped()")
+
+
+def test_failures_in_the_run_are_shown(shell, capsys):
+    run(shell, "%memobench -n 10 take(1) ; 1 / 0")
+    shown = capsys.readouterr().out
+    assert "fails more often" in shown
+    assert "ZeroDivisionError" in shown
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "nothing to time"),
+        ("--iteration 5 f()", 'did you mean "--iterations"'),
+        ("-n many f()", "takes a whole number"),
+        ("-n 0 f()", "iterations must be"),
+        ("f( ; g()", "brackets"),
+        ("f() -n 5", "options go before"),
+        ("yield 1", "yield"),
+    ],
+)
+def test_bad_usage_gets_one_message(shell, line, message):
+    with pytest.raises(UsageError, match=message):
+        shell.run_line_magic("memobench", line)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("f() ; f();", ["f()", "f() #2"]),
+        ("lambda: 1 ; x[1:2] ; {'a': ';'}", ["lambda: 1", "x[1:2]", "{'a': ';'}"]),
+        ("v1.2: f('é') ; 'a b': g()", ["v1.2", "a b"]),
+    ],
+)
+def test_statements_are_split_and_named(text, names):
+    assert list(candidates_in(text, cell=False)) == names
+
+
+def test_a_statement_becomes_the_function_that_one_would_write():
+    namespace = {"f": abs, "x": -1}
+    function = as_functions({"a": "f(x)"}, "", namespace, {})["a"]
+    assert function.__globals__ is namespace
+    assert function.__code__.co_code == eval("lambda: f(x)").__code__.co_code
+
+
+def test_statements_and_their_data_go_to_worker_processes(shell, monkeypatch):
+    monkeypatch.setattr(mb, "run", mb.run.func)
+    samples = run(shell, "rows = [1, 2]\n%memobench -q -n 5 -p 2 assert sum(rows) == 3")
+    assert samples["ok"].all()
+    assert set(samples["process"]) == {0, 1}
