@@ -35,7 +35,7 @@ def overview(subject: Subject) -> Iterator[Piece]:
 
 def gate(subject: Subject) -> Iterator[Piece]:
     result = subject.gate
-    found = [Finding(result.headline(), BETTER if result.ok else WORSE)]
+    found = [Finding(result.failure_lines()[-1], BETTER if result.ok else WORSE)]
     for row in records(without_constant_params(result.failures)):
         if row[RULE] != LIKE_BASELINE or math.isnan(row[EXPECTED] + row[ACTUAL]):
             found.append(Finding(f"{owner(row)}: {_failure(row, subject.on_shared_ci)}", WORSE))
