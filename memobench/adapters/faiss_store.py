@@ -11,6 +11,8 @@ from .hnsw import HnswStore
 from .rows import ReadersWriter, RowNumbers, Rows
 from .vectors import Batch, Collection, Tags, Vectors
 
+_Found = tuple[list[float], list[int]]  # scores and rows; a short answer is padded with row -1
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FaissStore(HnswStore):
@@ -58,13 +60,13 @@ class _Index:
         with self.lock:
             allowed = self.rows.matching(tags)
             if allowed is None:
-                scores, rows = self.index.search(vector[None], top_k)
+                scores, rows = self._search(self.index, vector, top_k, None)
             elif len(allowed):
-                scores, rows = self._search_among(allowed, vector[None], min(top_k, len(allowed)))
+                scores, rows = self._search_among(allowed, vector, min(top_k, len(allowed)))
             else:
                 return []
             ids = self.rows.ids
-            found = zip(rows.tolist()[0], scores.tolist()[0], strict=True)
+            found = zip(rows, scores, strict=True)
             # A graph search is so quick that Hit's own constructor, which is Python code, would show.
             return [tuple.__new__(Hit, (ids[row], score)) for row, score in found if row >= 0]
 
@@ -74,7 +76,13 @@ class _Index:
                 self.rows.remove(id)
             self._sweep()
 
-    def _search_among(self, allowed: RowNumbers, vectors: Vectors, top_k: int) -> Any:
+    def _search(self, index: Any, vector: Vectors, top_k: int, params: Any) -> _Found:
+        """Do what `index.search` does, without checking the vector a second time."""
+        scores, rows, pointer = np.empty(top_k, np.float32), np.empty(top_k, np.int64), self.faiss.swig_ptr
+        index.search_c(1, pointer(vector), top_k, pointer(scores), pointer(rows), params)
+        return scores.tolist(), rows.tolist()
+
+    def _search_among(self, allowed: RowNumbers, vector: Vectors, top_k: int) -> _Found:
         plan = self.last_plan
         if plan[0] is not allowed:
             mask = np.zeros(self.index.ntotal, bool)
@@ -86,10 +94,10 @@ class _Index:
         breadth = max(self.ef_search, top_k) * self.index.ntotal // len(allowed)
         if self.m is not None and breadth < len(allowed):
             walk = self.faiss.SearchParametersHNSW(sel=plan[1], efSearch=breadth)
-            scores, rows = self.index.search(vectors, top_k, params=walk)
-            if rows[0, -1] >= 0:
+            scores, rows = self._search(self.index, vector, top_k, walk)
+            if rows[-1] >= 0:
                 return scores, rows
-        return self.flat.search(vectors, top_k, params=self.faiss.SearchParameters(sel=plan[1]))
+        return self._search(self.flat, vector, top_k, self.faiss.SearchParameters(sel=plan[1]))
 
     def _stored(self) -> Any:
         size, dimensions = self.flat.ntotal, self.flat.d

@@ -96,7 +96,9 @@ class McpMemory(Adapter[_Session]):
     def _command(self) -> list[str]:
         if isinstance(self.server, os.PathLike):
             return [os.fspath(self.server)]
-        return shlex.split(self.server) if isinstance(self.server, str) else [str(each) for each in self.server]
+        return (
+            shlex.split(self.server) if isinstance(self.server, str) else [str(each) for each in self.server]
+        )
 
     def _given(self) -> dict[str, Any]:
         # Any header may be a key, whatever its name.

@@ -96,7 +96,7 @@ class _Points:
         with self.lock:
             found = self.client.query_points(
                 self.name,
-                vector,
+                vector.tolist(),
                 limit=top_k,
                 query_filter=models.Filter(must=must) if must else None,
                 search_params=self.search,

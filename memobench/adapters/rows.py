@@ -1,6 +1,7 @@
 """Ids, filters and locking for an index that knows only numbered vectors."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from .vectors import Tags
 
 RowNumbers = NDArray[np.int64]
 _MOST_CACHED_FILTERS = 256
+_POLL_SECONDS = 20e-6
 
 
 class Rows:
@@ -74,23 +76,19 @@ class ReadersWriter:
 
     def __init__(self) -> None:
         self._door = threading.Lock()
-        self._counting = threading.Lock()
-        self._all_left = threading.Condition(self._counting)
-        self._readers = 0
+        self._readers: list[None] = []  # append and pop are atomic, which += is not
 
     def __enter__(self) -> None:
-        with self._door, self._counting:
-            self._readers += 1
+        with self._door:
+            self._readers.append(None)
 
-    def __exit__(self, *_: object) -> None:
-        with self._counting:
-            self._readers -= 1
-            if not self._readers and self._door.locked():
-                self._all_left.notify()
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self._readers.pop()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         with self._door:
-            with self._all_left:
-                self._all_left.wait_for(lambda: not self._readers)
+            # The writer polls, so that a query, which is being timed in microseconds, has nobody to wake.
+            while self._readers:
+                time.sleep(_POLL_SECONDS)
             yield

@@ -19,6 +19,7 @@ from .lifecycle import Adapter
 Vectors = NDArray[np.float32]
 Tags = Mapping[str, str]  # a metadata key to the tag of that key and its value
 
+_ROUNDING = 1e-6  # a float32 vector this close to length 1 has it already
 _canonical = json.JSONEncoder(sort_keys=True, default=repr).encode
 
 
@@ -82,7 +83,7 @@ class VectorStore(Adapter[_Open]):
             raise MemobenchError(f"top_k must be 0 or more, not {top_k}")
         if not live.dimensions or not top_k:
             return []
-        vector = np.asarray(embedding, dtype=np.float32)
+        vector = np.ascontiguousarray(embedding, np.float32)
         if vector.shape != (live.dimensions,):
             raise MemobenchError(
                 f"the query has shape {vector.shape}, but the store's vectors have {live.dimensions} "
@@ -91,9 +92,11 @@ class VectorStore(Adapter[_Open]):
         length = math.sqrt(vector.dot(vector))
         if not 0 < length < math.inf:
             raise MemobenchError("the query's vector is all zeros, or holds NaN or infinity; embed it again")
+        if abs(length - 1) > _ROUNDING:
+            vector = vector / length
         # Some back ends allocate for top_k hits, however few documents they hold.
         top_k = min(int(top_k), live.written)
-        return live.collection.query(vector / length, top_k, tags_of(filter) if filter else {})
+        return live.collection.query(vector, top_k, tags_of(filter) if filter else {})
 
     def delete(self, ids: Iterable[str]) -> None:
         """Remove the documents of these ids, where there are any."""

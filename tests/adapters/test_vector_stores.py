@@ -81,6 +81,13 @@ def test_replacing_and_deleting_most_documents_leaves_the_rest_right(store):
     assert store.query(query, 5) == []
 
 
+def test_a_query_may_be_a_strided_or_read_only_array(store):
+    store.upsert([Document("east", "", [1, 0]), Document("north", "", [0, 1])])
+    frozen = np.frombuffer(np.array([0, 1], np.float32).tobytes(), np.float32)
+    for query in (frozen, np.array([0, -9, 1, -9], np.float32)[::2]):
+        assert store.query(query, 1) == [("north", pytest.approx(1))]
+
+
 def test_the_last_of_one_id_in_a_batch_wins(store):
     store.upsert([Document("a", "", [1, 0], {"old": True}), Document("a", "", [0, 1])])
     assert store.query([0, 1], 5) == [("a", pytest.approx(1))]
