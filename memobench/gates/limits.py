@@ -73,7 +73,10 @@ def missing_because(one: Statistics, column: str) -> str:
         return f'it was not measured; run with track=["{TRACKED_BY[column]}"]'
     if column in one.row:
         return "this case has no such measure; set the limit under a pattern for the cases that have"
-    return f"the samples have no such measure; {suggest(column, (key for key in one.row if not is_key(key)))}"
+    remedy = suggest(column, (key for key in one.row if not is_key(key)))
+    if not remedy.startswith("did you mean"):
+        remedy = "limits take the columns of mb.summarize"
+    return f"the samples have no such measure; {remedy}"
 
 
 def _names(row: Row) -> tuple[str, str]:

@@ -24,7 +24,7 @@ TYPICAL_TOLERANCE: Final = 0.15
 SCORE_TOLERANCE: Final = 0.02
 CAVEAT: Final = (
     "The baseline has no samples, so a plain percentage rule was applied, which cannot tell noise from "
-    "change. `memobench baseline update` records a baseline that can."
+    "change. A baseline of samples can."
 )
 
 _TIMES = (columns.P95_MS, columns.MEDIAN_MS, columns.MEAN_MS)  # the first that a baseline has is gated

@@ -95,10 +95,8 @@ class Ending:
         from ..reports.render import report
 
         if self.baseline is None:
-            report(samples, folder)
-        else:
-            report(samples, folder, template="release", baseline=self.options.baseline)
-        return folder / "report.html"
+            return report(samples, folder)
+        return report(samples, folder, template="release", baseline=self.baseline)
 
     def _write(self, done: str, write: Callable[[], Path]) -> None:
         """Write one output. If that fails, the others are still written."""

@@ -136,6 +136,14 @@ def test_samples_and_artifacts_can_be_kept(project, pytester):
     assert json.loads((folder / "gate-1.json").read_text())["ok"]
 
 
+def test_a_report_that_fails_is_named_and_the_samples_are_still_saved(project, pytester):
+    (pytester.path / "taken").write_text("a file, where a folder is needed")
+    result = project("--memobench", "--memobench-report=taken", "--memobench-save=run.parquet")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines(["memobench: *taken*"])
+    assert len(mb.load(pytester.path / "run.parquet")) == 200
+
+
 def test_markers_overlay_and_mistakes_are_named(project, pytester):
     pytester.makefile(".toml", limits="[default]\nmax_p50_ms = 0.5")
     pytester.makepyfile(
