@@ -14,6 +14,18 @@ from memobench import adapters
 TOP_K, ENOUGH_RECALL = 10, 0.95
 FILTER = {"kind": "preference"}  # one document in ten
 EF_SEARCH = (10, 32, 128)
+QUERY_CASES = ("unfiltered/query", "filtered/query")
+
+
+class BuiltOnce:
+    """Lets the filtered and the unfiltered case query one graph, which is slow to build."""
+
+    def __init__(self, store):
+        self.store, self.query, self.settings, self.stored = store, store.query, store.settings, set()
+
+    def upsert(self, documents):
+        self.store.upsert([document for document in documents if document.id not in self.stored])
+        self.stored.update(document.id for document in documents)
 
 
 def exact_stores():
@@ -40,13 +52,14 @@ def suite(corpus, dsn):
         both += mb.workloads.recall(stores, corpus.documents, corpus.queries, TOP_K, FILTER, name="filtered")
         return [case for case in both if case.name in wanted]
 
-    queries = ("unfiltered/query", "filtered/query")
+    def graph_queries(ef_search):
+        stores = graph_stores(dsn, ef_search=ef_search)
+        return cases({name: BuiltOnce(store) for name, store in stores.items()}, *QUERY_CASES)
+
     # Neither the filter nor ef_search changes an upsert, so that is timed once.
     upserts = cases(exact_stores() | graph_stores(dsn), "unfiltered/upsert")
-    swept = mb.sweep(
-        lambda ef_search: cases(graph_stores(dsn, ef_search=ef_search), *queries), ef_search=EF_SEARCH
-    )
-    return mb.Suite("vector stores", [*cases(exact_stores(), *queries), *swept, *upserts])
+    swept = mb.sweep(graph_queries, ef_search=EF_SEARCH)
+    return mb.Suite("vector stores", [*cases(exact_stores(), *QUERY_CASES), *swept, *upserts])
 
 
 def main():

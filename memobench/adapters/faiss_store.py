@@ -56,6 +56,9 @@ class _Index:
                 self.index.add(batch.vectors[~old])
             self._sweep()
 
+    def squared_length(self, vector: Vectors) -> Any:
+        return self.faiss.fvec_norm_L2sqr(self.faiss.swig_ptr(vector), len(vector))
+
     def query(self, vector: Vectors, top_k: int, tags: Tags) -> list[Hit]:
         with self.lock:
             allowed = self.rows.matching(tags)
@@ -66,9 +69,8 @@ class _Index:
             else:
                 return []
             ids = self.rows.ids
-            found = zip(rows, scores, strict=True)
             # A graph search is so quick that Hit's own constructor, which is Python code, would show.
-            return [tuple.__new__(Hit, (ids[row], score)) for row, score in found if row >= 0]
+            return [tuple.__new__(Hit, (ids[row], scores[at])) for at, row in enumerate(rows) if row >= 0]
 
     def delete(self, ids: list[str]) -> None:
         with self.lock.writing():

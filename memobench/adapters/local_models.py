@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from .vectors import Vectors
 @dataclass(frozen=True, eq=False, repr=False)
 class _LocalModel(Model[tuple[Any, threading.Lock]]):
     _libraries = ("sentence-transformers", "torch")
-    _loader: ClassVar[str]
     model: str
     _: KW_ONLY
     device: str | None = None
@@ -27,18 +26,19 @@ class _LocalModel(Model[tuple[Any, threading.Lock]]):
     def __post_init__(self) -> None:
         self._check_counts("batch_size", "max_tokens")
 
+    def _load(self, library: Any) -> Any:
+        raise NotImplementedError
+
     def _open(self, cleanup: ExitStack) -> tuple[Any, threading.Lock]:
         library = self._require("sentence_transformers", "sentence-transformers")
         try:
-            model = getattr(library, self._loader)(str(self.model), device=self.device)
+            model = self._load(library)
         except OSError as error:
             cause = str(error).partition("\n")[0]
             raise MemobenchError(
                 f'{type(self).__name__} cannot load "{self.model}" ({cause}); '
                 "give a model's name on the Hugging Face Hub, or its folder"
             ) from error
-        if self.max_tokens:
-            model.max_seq_length = self.max_tokens
         # A fast tokenizer fails when two threads change its padding at once.
         return model, threading.Lock()
 
@@ -51,8 +51,12 @@ class SentenceTransformerEmbedder(_LocalModel):
     'sentence-transformers/all-MiniLM-L6-v2'
     """
 
-    _loader = "SentenceTransformer"
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
+
+    def _load(self, library: Any) -> Any:
+        model = library.SentenceTransformer(str(self.model), device=self.device)
+        model.max_seq_length = self.max_tokens or model.max_seq_length
+        return model
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         model, lock = self._live
@@ -71,8 +75,10 @@ class CrossEncoderReranker(_LocalModel):
     'cross-encoder/ms-marco-MiniLM-L6-v2'
     """
 
-    _loader = "CrossEncoder"
     model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+    def _load(self, library: Any) -> Any:
+        return library.CrossEncoder(str(self.model), device=self.device, max_length=self.max_tokens)
 
     def rerank(self, query: str, documents: Sequence[Document], top_k: int) -> list[Hit]:
         if not documents:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -32,7 +32,10 @@ class Batch(NamedTuple):
 
 
 class Collection(Protocol):
-    """A back end's scratch collection. It gets only checked input, from any thread."""
+    """A back end's scratch collection. It gets only checked input, from any thread.
+
+    It may also have `squared_length(vector)`, where it can measure a query more cheaply than numpy.
+    """
 
     def create(self, dimensions: int) -> None: ...
 
@@ -46,6 +49,7 @@ class Collection(Protocol):
 @dataclass
 class _Open:
     collection: Collection
+    squared_length: Callable[[Vectors], Any]
     dimensions: int = 0  # known from the first upsert
     written: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -59,7 +63,8 @@ class VectorStore(Adapter[_Open]):
         raise NotImplementedError
 
     def _open(self, cleanup: ExitStack) -> _Open:
-        return _Open(self._connect(cleanup))
+        collection = self._connect(cleanup)
+        return _Open(collection, getattr(collection, "squared_length", lambda vector: vector.dot(vector)))
 
     def upsert(self, documents: Sequence[Document]) -> None:
         """Store the documents' vectors and metadata, replacing those of the same id."""
@@ -78,7 +83,7 @@ class VectorStore(Adapter[_Open]):
 
     def query(self, embedding: ArrayLike, top_k: int, filter: Mapping[str, Any] | None = None) -> list[Hit]:
         """Return the `top_k` nearest documents whose metadata equals the filter's, with their cosines."""
-        live = self._live
+        live = self._link.live or self._live
         if top_k < 0:
             raise MemobenchError(f"top_k must be 0 or more, not {top_k}")
         if not live.dimensions or not top_k:
@@ -89,7 +94,7 @@ class VectorStore(Adapter[_Open]):
                 f"the query has shape {vector.shape}, but the store's vectors have {live.dimensions} "
                 "dimensions; give one vector from the model that embedded the documents"
             )
-        length = math.sqrt(vector.dot(vector))
+        length = math.sqrt(live.squared_length(vector))
         if not 0 < length < math.inf:
             raise MemobenchError("the query's vector is all zeros, or holds NaN or infinity; embed it again")
         if abs(length - 1) > _ROUNDING:
