@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
+from typing import Any
 
 import pandas as pd
 
@@ -63,7 +64,7 @@ def _text(heading: str, rows: list[Row], name: str) -> Column:
 
 
 def _keys(rows: list[Row]) -> list[Column]:
-    keys = [_column("Case", rows, case_label, numeric=False)]
+    keys = [_column("Case", rows, case_label, numeric=False)] if any(map(case_label, rows)) else []
     if {text_of(row, schema.CANDIDATE) for row in rows} - {"", schema.DEFAULT_CANDIDATE}:
         keys.append(_text("Candidate", rows, schema.CANDIDATE))
     if len({text_of(row, schema.RUN) for row in rows}) > 1:
@@ -167,22 +168,28 @@ def _failures(rows: list[Row]) -> Layout:
 
 
 def _as_it_is(frame: pd.DataFrame) -> Layout:
-    def cell(name: str, value: object) -> str:
-        if pd.api.types.is_scalar(value) and pd.isna(value):
-            return units.MISSING
-        if not isinstance(value, float) or value.is_integer() or name.startswith(schema.PARAM_PREFIX):
-            return param_value(value)
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-
     if any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     grid = [
-        Column(plain(name), [plain(cell(str(name), value)) for value in values], values.dtype.kind in "fiu")
+        Column(plain(name), _plain_cells(str(name), values), values.dtype.kind in "fiu")
         for name, values in frame.items()
         if name != columns.NOTE
     ]
     marks, notes = _footnotes(records(frame))
     return Layout([[*grid, *marks]], notes)
+
+
+def _plain_cells(name: str, values: "pd.Series[Any]") -> list[str]:
+    """Return a column as text. Fractions get the same decimals throughout, unless that would hide one."""
+    show: Callable[[Any], str] = param_value
+    if values.dtype.kind == "f" and not name.startswith(schema.PARAM_PREFIX):
+        sizes = [abs(value) for value in values.dropna() if value and math.isfinite(value)]
+        if any(size % 1 for size in sizes):
+            decimals = min(max(3 - math.floor(math.log10(min(sizes))), 0), 4)
+            show = ("{:.4g}" if min(sizes) < 0.001 else f"{{:,.{decimals}f}}").format
+    return [
+        units.MISSING if gap else plain(show(value)) for value, gap in zip(values, values.isna(), strict=True)
+    ]
 
 
 def _footnotes(rows: list[Row]) -> tuple[list[Column], list[str]]:

@@ -107,7 +107,7 @@ def format_estimate(metric: str, value: float | None, low: float | None, high: f
     name, size = unit_for(metric, value)
     decimals = _decimals(value / size, (high - low) / size)
     if not name and abs(value) < 10:
-        decimals = min(decimals, 4)
+        decimals = 2 if high - low >= 0.02 else 3
     return f"{text} ({_span(low / size, high / size, decimals)})"
 
 
@@ -174,7 +174,7 @@ def _decimals(value: float, width: float) -> int:
     uncertain = -math.floor(math.log10(width / 2 / 3))
     # A fourth digit is only for an interval whose ends would look alike without it.
     most = 3 - leading if width < 10.0 ** (leading - 2) else 2 - leading
-    return min(max(uncertain, 1 - leading), most)
+    return min(max(uncertain, 1 - leading, min(0, 2 - leading)), most)
 
 
 def _fixed(value: float, decimals: int, sign: str = "") -> str:

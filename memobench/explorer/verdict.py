@@ -25,9 +25,9 @@ def show_verdict(samples: pd.DataFrame, *, kept_as: str, with_chart: bool) -> No
             answer = [line.removeprefix(f"{samples[schema.CASE].iloc[0]}: ") for line in headline(comparison)]
             notes = [f"Note: {note}" for note in dict.fromkeys(comparison[columns.NOTE]) if note]
     notes.append(f"The samples are kept as {kept_as}.")
-    tables = [Table(summarize(samples))]
+    tables = [Table(summarize(samples).assign(**{schema.CASE: ""}))]
     if not samples[schema.OK].all():
-        tables.append(Table(error_counts(samples)))
+        tables.append(Table(error_counts(samples).drop(columns=schema.CASE)))
 
     html = f'<div style="font-weight:600">{paragraphs(answer)}</div>'
     html += "".join(table.to_html() for table in tables) + paragraphs(notes, small=True)
@@ -38,4 +38,4 @@ def show_verdict(samples: pd.DataFrame, *, kept_as: str, with_chart: bool) -> No
         from ..plots.figures import offscreen, show
 
         with offscreen():
-            show(distribution(samples), pixels_per_inch=80)
+            show(distribution(samples), pixels_per_inch=88)

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -56,7 +56,7 @@ class Views:
             "Resources": self._resources(),
             "Load": [self._chart("load", log=choice.log)] * any(map(self._varies, _LEVELS)),
             "Errors": [self._detail(details.error_counts)] * self._has(schema.ERROR_TYPE),
-            "Provenance": [self._detail(details.provenance)] * details.has_provenance(study.samples),
+            "Provenance": self._provenance(),
         }
         self.tabs = {title: pieces for title, pieces in tabs.items() if pieces}
 
@@ -138,6 +138,10 @@ class Views:
             Piece("", lambda: [caption]),
             self._detail(details.largest_differences, baseline, versus, metric=score),
         ]
+
+    def _provenance(self) -> list[Piece]:
+        piece = replace(self._detail(details.provenance), make=lambda: Table(details.provenance(self._facts)))
+        return [piece] * details.has_provenance(self._facts)
 
     def _resources(self) -> list[Piece]:
         pieces = [

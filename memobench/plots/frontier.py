@@ -18,6 +18,7 @@ from .colours import ALARM, INK, MUTED
 from .series import Floats, in_lines, numbers, split
 
 _KEY = "Grey steps: the frontier. Hollow: another point is both faster and better."
+_RUN_AS_PARAM = schema.PARAM_PREFIX + schema.RUN  # since `mb.frontier` pools runs
 _LABEL_HEIGHT, _LETTER_WIDTH = 0.055, 0.0095  # as shares of a lone panel
 
 
@@ -36,7 +37,7 @@ def frontier(
     >>> frontier(pd.DataFrame({"case": "query", **points}), at_least=0.95).get_ylabel()
     'knn_recall@10'
     """
-    samples = schema.conform(samples)
+    samples = _kept_apart(schema.conform(samples))
     floors = at_least if isinstance(at_least, Mapping) else {}
     points = find_frontier(samples, quality=quality or next(iter(floors), None), latency=latency)
     time, score = (str(name) for name in points.columns[-3:-1])
@@ -49,16 +50,24 @@ def frontier(
     x, y, unbeaten = numbers(points, time), numbers(points, score), points[ON_FRONTIER].to_numpy()
     identities, rows = list(map(_identity, records(points))), records(without_constant_params(points))
     order = {name: place for place, name in enumerate(samples[schema.CASE].unique())}
-    found = split(points, [schema.CASE, schema.CANDIDATE])
+    runs = {schema.RUN: points[_RUN_AS_PARAM]} if _RUN_AS_PARAM in points else {}
+    rows = [{**row, _RUN_AS_PARAM: None} for row in rows]
+    found = split(points.assign(**runs), [schema.CASE, schema.CANDIDATE, schema.RUN])
     panels = in_lines(sorted(found, key=lambda series: order[series.keys[schema.CASE]]))
     key = _KEY + " Ring: the fastest that is good enough." * (at_least is not None)
     xlabel = f"{units.metric_label(time)} time"
     with chart(samples, ax, panels, xlabel=xlabel, ylabel=score, key=key, columns=1, height=3.1) as canvas:
         for panel, members in canvas.panels:
             drawn = np.sort(np.concatenate([series.rows for series in members]))
-            scales.fit(panel, "x", time, x[drawn], log=log, room=0.2)
+            # With no margin of its own, a difference of a few percent would span the whole panel.
+            scales.fit(panel, "x", time, [*x[drawn] * 0.85, *x[drawn] * 1.15], log=log, room=0.15)
             scales.fit(
-                panel, "y", score, [*y[drawn], *([] if floor is None else [floor])], log=False, room=0.12
+                panel,
+                "y",
+                score,
+                [*y[drawn], *y[drawn] * 0.97, *([] if floor is None else [floor])],
+                log=False,
+                room=0.12,
             )
             if len(best := drawn[unbeaten[drawn]]):
                 steps = np.append(x[best], panel.get_xlim()[1]), np.append(y[best], y[best[-1]])
@@ -93,6 +102,22 @@ def frontier(
             ]
             remark(panel, failed + ["none is good enough"] * (at_least is not None and not won))
     return canvas.ax
+
+
+def _kept_apart(samples: pd.DataFrame) -> pd.DataFrame:
+    """Return samples in which a case's data sets are cases, and its repeated runs separate points."""
+    if samples[schema.RUN].nunique() > 1 and schema.RUN in split(samples)[0].keys:
+        samples = samples.assign(**{_RUN_AS_PARAM: samples[schema.RUN]})
+    parts = split(samples, [schema.CASE, schema.DATASET])
+    if len(parts) == len({part.keys[schema.CASE] for part in parts}):
+        return samples
+    codes = np.empty(len(samples), np.int32)
+    for code, part in enumerate(parts):
+        codes[part.rows] = code
+    names = [
+        f"{part.keys[schema.CASE]} on data set {text_of(part.keys, schema.DATASET)[:12]}" for part in parts
+    ]
+    return samples.assign(**{schema.CASE: pd.Categorical(names)[codes]})
 
 
 def _identity(row: Row) -> tuple[str, ...]:

@@ -43,7 +43,6 @@ samples = mb.run(cases, clock=lambda: now, progress=False)
 }
 SETTINGS = {
     "@jupyterlab/apputils-extension:notification": {"fetchNews": "false", "checkForUpdates": False},
-    "@jupyterlab/extensionmanager-extension:plugin": {"enabled": False},
     "@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"},
 }
 
@@ -61,6 +60,9 @@ def lab(tmp_path_factory):
         path = home / "settings" / f"{plugin.replace(':', '/')}.jupyterlab-settings"
         path.parent.mkdir(parents=True)
         path.write_text(json.dumps(settings))
+    (labconfig := home / "JUPYTER_CONFIG_DIR" / "labconfig").mkdir(parents=True)
+    switched_off = {"disabledExtensions": {"@jupyterlab/extensionmanager-extension": True}}
+    (labconfig / "page_config.json").write_text(json.dumps(switched_off))
     folders = [
         "JUPYTER_CONFIG_DIR",
         "JUPYTER_DATA_DIR",

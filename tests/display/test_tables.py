@@ -20,7 +20,7 @@ def parsed(html):
 
 @pytest.fixture(scope="module")
 def samples():
-    scores = {name: 0.68241 for name in ("ndcg@10", "mrr@10", "p@10", "recall@10")}
+    scores = dict.fromkeys(("ndcg@10", "mrr@10", "p@10", "recall@10"), 0.68241)
     return simulate({"porter": 0.12, HOSTILE: 0.06}, case="retrieval/search", calls=2, **scores)
 
 

@@ -109,7 +109,8 @@ def test_the_same_samples_give_the_same_bytes_in_another_process(tmp_path):
     samples.to_pickle(tmp_path / "samples")
     script = (
         "import sys, pandas, memobench as mb; samples = pandas.read_pickle(sys.argv[1] + '/samples')\n"
-        "for name in ('distribution', 'cdf'): mb.plot.save(getattr(mb.plot, name)(samples), f'{sys.argv[1]}/{name}.svg')"
+        "for name in ('distribution', 'cdf'):\n"
+        "    mb.plot.save(getattr(mb.plot, name)(samples), f'{sys.argv[1]}/{name}.svg')"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, cwd=ROOT)
     mb.plot.tail(simulate({"drawn earlier": 1}))

@@ -138,6 +138,13 @@ def test_the_frontier_rings_the_fastest_that_is_good_enough():
     assert "hnsw ef=2" in texts(ax)
 
 
+def test_the_frontier_keeps_data_sets_and_runs_apart():
+    points = {"dataset": ["small", "large"] * 2, "run": ["a", "a", "b", "b"], "duration_ms": [1, 2, 3, 4]}
+    panels = mb.plot.frontier(pd.DataFrame({"case": "query", "recall": 1.0, **points})).figure.axes
+    drawn = {ax.get_title(): [lines(ax)[run].get_xdata()[0] for run in "ab"] for ax in panels}
+    assert drawn == {"query on data set small": [1, 3], "query on data set large": [2, 4]}
+
+
 def test_history_names_the_commit_of_a_step_and_keeps_machines_apart():
     runs = {"captured_at": pd.date_range("2026-01-01", periods=12), "case": "get"}
     runs["commit"] = [letter * 40 for letter in "abcdefghijkl"]
@@ -177,5 +184,6 @@ def test_load_rings_the_most_that_holds_the_limit():
 def test_the_stamp_comes_from_the_columns():
     samples = simulate({"a": 1}, dataset="0123456789abcdef", commit="4f2a91c07e")
     assert footnote(samples) == (
-        "Linux x86_64, 2 × Simulated CPU · real back end · memobench 0.1.0 · commit 4f2a91c · data set 0123456789ab"
+        "Linux x86_64, 2 × Simulated CPU · real back end · memobench 0.1.0 · "
+        "commit 4f2a91c · data set 0123456789ab"
     )
