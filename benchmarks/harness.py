@@ -22,6 +22,18 @@ def at_least(measure, value, limit, unit="×", detail=""):
     return Figure(measure, _show(value, unit, detail), f"at least {limit:g}{unit}", value >= limit)
 
 
+def rate(measure, outcomes, *, most=None, least=None):
+    """Return how often `outcomes` are true, against a limit in percent if there is one."""
+    count, share = f"{sum(outcomes)} of {len(outcomes)}", 100 * sum(outcomes) / len(outcomes)
+    if most is not None:
+        return Figure(measure, count, f"at most {most}%", share <= most)
+    return (
+        Figure(measure, count)
+        if least is None
+        else Figure(measure, count, f"at least {least}%", share >= least)
+    )
+
+
 def _show(value, unit, detail):
     return f"{value:.3g}{unit}" + (f" ({detail})" if detail else "")
 

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import FakeClock
+from tests.support import FakeClock, Repository
 
 settings.register_profile(
     "seeded",
@@ -17,3 +17,11 @@ settings.load_profile("seeded")
 @pytest.fixture
 def clock():
     return FakeClock()
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """An empty git repository, which is the working folder."""
+    made = Repository(tmp_path / "project")
+    monkeypatch.chdir(made.root)
+    return made

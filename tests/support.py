@@ -1,5 +1,6 @@
 """What many tests share: a fake clock, seeded samples, and the way to the public data sets."""
 
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +32,35 @@ class FakeClock:
     def advance(self, ms):
         self.now += round(ms * 1e6)
 
+    def sleep(self, seconds):
+        self.advance(seconds * 1e3)
+
     def taking(self, ms):
         return lambda: self.advance(ms)
+
+
+class Repository:
+    """A scratch git repository."""
+
+    def __init__(self, root):
+        self.root = root
+        root.mkdir()
+        self.git("init", "--initial-branch=main")
+
+    def git(self, *arguments):
+        settings = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+        done = subprocess.run(["git", *settings, *arguments], cwd=self.root, capture_output=True, check=True)
+        return done.stdout.decode().strip()
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(text)
+
+    def commit(self, files):
+        self.write(files)
+        self.git("add", "--all")
+        self.git("commit", "--message", "Change")
 
 
 def simulate(medians_ms, *, blocks=20, calls=10, processes=1, noise=0.05, mood=0.05, seed=0, **columns):

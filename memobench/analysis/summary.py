@@ -20,6 +20,9 @@ from .throughput import throughput_per_s
 
 ALPHA = 0.05
 _TAILS = {columns.P95_MS: 0.95, columns.P99_MS: 0.99}
+# Resampling can leave out the slowest unit but never find a slower one, so a tail's interval reaches too
+# low. Its upper arm is the longer of the two, stretched by this, which restores coverage in simulations.
+_TAIL_STRETCH = 1.25
 # Intervals resample the highest level that has this many units.
 _FEWEST_UNITS = {schema.PROCESS: 3, schema.BLOCK: 5}
 
@@ -112,9 +115,11 @@ def _times(rows: Rows, timed: Rows, drop_outliers: bool, in_depth: bool) -> dict
 
 def _tail_interval(sample: Sample, share: float) -> tuple[float, float]:
     """A tail rests on few calls, so its interval is at least as wide as their order alone allows."""
-    _, low, high, _ = positive_interval(sample, share, ALPHA)
+    value, low, high, _ = positive_interval(sample, share, ALPHA)
     if math.isnan(low):
         return low, high
+    if low > 0:
+        high = value * max(high / value, value / low) ** _TAIL_STRETCH
     by_order = order_interval(sample.ordered, share, ALPHA)
     return min(low, by_order[0]), max(high, by_order[1])
 

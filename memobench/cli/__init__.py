@@ -13,6 +13,7 @@ from .gating import baseline, check
 from .history import history
 from .hot_paths import hot_paths
 from .measuring import demo, retrieval, run
+from .reporting import report, template
 from .results import compare, show
 
 
@@ -37,7 +38,7 @@ class _Group(click.Group):
     cls=_Group,
     commands=[
         *(demo, run, retrieval, against, hot_paths),
-        *(show, compare, check, baseline, history, doctor),
+        *(show, compare, check, baseline, history, report, template, doctor),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

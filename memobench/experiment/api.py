@@ -1,7 +1,6 @@
 """`mb.run`, and the same for a benchmark file."""
 
 import os
-import pickle
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from ..measure.block import Options
 from ..measure.case import Case, Hook, Suite, group_key
 from ..measure.remote import Recipe
 from ..measure.suites import as_suite, case_in_file
@@ -73,9 +73,9 @@ def run_suites_of(path: Path, suites: Sequence[Suite], **settings: Any) -> pd.Da
     """Return the samples of a benchmark file's Suites. Workers load the file for themselves."""
     checked = Settings.checked(**settings)
 
-    def recipe(case: Case) -> Recipe:
+    def recipe(case: Case, options: Options) -> Recipe:
         if checked.executor:  # another machine may not have the file
-            return Recipe.of(case)
-        return Recipe(pickle.dumps(partial(case_in_file, path.resolve(), group_key(case), case.candidate)))
+            return Recipe.of(case, options)
+        return Recipe.loading(partial(case_in_file, path.resolve(), group_key(case), case.candidate), options)
 
     return Conductor(suites, checked, recipe).run()

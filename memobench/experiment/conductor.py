@@ -4,7 +4,7 @@ import sys
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
@@ -17,6 +17,7 @@ from .. import schema
 from ..analysis.notes import generator_fell_behind
 from ..errors import MemobenchError, MemobenchWarning
 from ..measure import schedule, stamp
+from ..measure.block import Options
 from ..measure.case import Case, Suite
 from ..measure.frame import FrameBuilder
 from ..measure.live import LiveCase
@@ -61,7 +62,7 @@ class Conductor:
         self,
         suites: Sequence[Suite],
         settings: Settings,
-        recipe: Callable[[Case], Recipe],
+        recipe: Callable[[Case, Options], Recipe],
         commits: Mapping[str, str] | None = None,  # of the candidates that are not the working tree's
     ) -> None:
         self._commits = commits or {}
@@ -76,7 +77,9 @@ class Conductor:
         self._groups = [_Group(cases) for cases in schedule.groups(self._suite)]
         if settings.max_time and all(len(group.cases) < 2 for group in self._groups):
             raise MemobenchError('until="verdict" needs two candidates of one case to compare; add one')
-        self._recipes = {case: recipe(case) for case in self._suite} if settings.processes else {}
+        self._recipes = (
+            {case: recipe(case, self._options) for case in self._suite} if settings.processes else {}
+        )
         self._environment = stamp.environment()
         self._started_at, self._origin_ns = datetime.now(UTC), self._options.clock()
         self._run_id = f"{self._started_at:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
@@ -100,7 +103,8 @@ class Conductor:
                 _warn("the run was interrupted; these are the rows taken so far")
         samples = self._samples(self._groups)
         self._save(samples)
-        self._warn_of_problems(samples)
+        for problem in self._problems(samples):
+            _warn(problem)
         return samples
 
     def _measure(self, group: _Group, seconds: float, bar: Any) -> None:
@@ -196,17 +200,17 @@ class Conductor:
         except MemobenchError as error:
             _warn(f"the samples are not saved: {error}")
 
-    def _warn_of_problems(self, samples: pd.DataFrame) -> None:
+    def _problems(self, samples: pd.DataFrame) -> Iterator[str]:
         for group in self._groups:
             for case in group.cases:
                 who = f'case "{case.name}", candidate "{case.candidate}"'
                 for kind, message in {*filter(None, (one.teardown_failure for one in group.series_of(case)))}:
-                    _warn(f"{who}: {kind} in {message}; its samples are kept")
+                    yield f"{who}: {kind} in {message}; its samples are kept"
         if schema.LAG_MS in samples:
             keys = [schema.CASE, schema.CANDIDATE, schema.PHASE, *schema.param_columns(samples)]
             for (name, candidate, *_), rows in samples.groupby(keys, observed=True, dropna=False):
                 if note := generator_fell_behind(rows):
-                    _warn(f'case "{name}", candidate "{candidate}": {note}')
+                    yield f'case "{name}", candidate "{candidate}": {note}'
 
 
 def _case_stamp(case: Case, all_series: Sequence[Series]) -> dict[str, Any]:
@@ -221,7 +225,7 @@ def _case_stamp(case: Case, all_series: Sequence[Series]) -> dict[str, Any]:
 
 
 def _is_interactive() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return stamp.in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
 
 
 def _warn(message: str) -> None:

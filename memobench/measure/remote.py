@@ -24,15 +24,20 @@ _GRACE_S = 3.0  # for a worker to hand over its rows after Ctrl-C, or to exit
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a worker gets its case: a pickled function that returns it, and the Python to run it in."""
+    """How a worker gets its case: a function that returns it, and the Python to run that in."""
 
     pickled: bytes
     python: str | None = None
 
     @classmethod
-    def of(cls, case: Case) -> "Recipe":
+    def loading(cls, load: Callable[[], Case], options: Options, python: str | None = None) -> "Recipe":
+        # Pickled together, so that a fake clock is still the one that the case advances.
+        return cls(cloudpickle.dumps((load, options)), python)
+
+    @classmethod
+    def of(cls, case: Case, options: Options) -> "Recipe":
         try:
-            return cls(cloudpickle.dumps(lambda: case))
+            return cls.loading(lambda: case, options)
         except Exception as error:
             raise MemobenchError(
                 f'case "{case.name}", candidate "{case.candidate}" cannot be sent to a worker process '
@@ -155,7 +160,7 @@ class RemoteCase:
     def _load(self) -> None:
         if recipe := self._recipe:
             try:
-                self._ask("load", recipe.pickled, cloudpickle.dumps(self._options))
+                self._ask("load", recipe.pickled)
             except WorkerLostError:
                 raise
             except Exception as error:

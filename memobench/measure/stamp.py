@@ -65,6 +65,11 @@ def is_shared_ci() -> bool:
     return any(map(_is_set, _CI_VARIABLES)) and os.environ.get("RUNNER_ENVIRONMENT") != "self-hosted"
 
 
+def in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
 def thread_pools() -> list[dict[str, Any]]:
     """Return the BLAS and OpenMP pools that are loaded, without their paths."""
     from threadpoolctl import threadpool_info
@@ -110,7 +115,7 @@ def _library_versions() -> dict[str, str]:
 
 def _command() -> str | None:
     """Return the command line, without paths that only this machine has; a notebook has none."""
-    if "ipykernel" in sys.modules or not sys.argv or sys.argv[0] in ("", "-", "-c"):
+    if in_notebook() or not sys.argv or sys.argv[0] in ("", "-", "-c"):
         return None
     program = Path(sys.argv[0])
     if program.name == "__main__.py":

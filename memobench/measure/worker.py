@@ -9,7 +9,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from .block import Options, Order, describe
+from .block import Order, describe
 from .live import LiveCase
 
 # A reply is (DONE, value), or (RAISED, the pickled exception or None, its description).
@@ -27,9 +27,9 @@ class _Server:
             self.interruptible = False
             raise KeyboardInterrupt
 
-    def load(self, recipe: bytes, options: bytes) -> None:
-        settings: Options = pickle.loads(options)
-        self._live = LiveCase(pickle.loads(recipe)(), settings)
+    def load(self, recipe: bytes) -> None:
+        load_case, options = pickle.loads(recipe)
+        self._live = LiveCase(load_case(), options)
 
     def call(self, function: bytes) -> Any:
         return pickle.loads(function)()

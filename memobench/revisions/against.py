@@ -1,11 +1,10 @@
 """Measuring the working tree against a git ref."""
 
 import os
-import pickle
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from ..display.labels import case_label, records
 from ..errors import MemobenchError
 from ..experiment.conductor import Conductor
 from ..experiment.settings import USUAL_PROCESSES, Settings
+from ..measure.block import Options
 from ..measure.case import Case, Suite, group_key
 from ..measure.outline import from_outline
 from ..measure.remote import Recipe, call_in_worker
@@ -72,7 +72,7 @@ def run_against(
     """Return the same for cases at hand. Each side finds the modules that they refer to in its own tree."""
     suite = as_suite(cases)
     for case in suite:
-        Recipe.of(case)  # says which case cannot be sent, if one cannot
+        Recipe.of(case, Options())  # says which case cannot be sent, if one cannot
     paths = [*map(Path, import_paths)]
     return _measure(cloudpickle.dumps([suite]), ref, git.find_root(root), paths, None, None, settings)
 
@@ -102,8 +102,12 @@ def _measure(
         sides = {name: theirs, WORKING_TREE: Side(str(root), str(root), paths)}
         surveys = {label: _survey(label, side, source) for label, side in reversed(sides.items())}
         _check_sides_differ(root, surveys[name], surveys[WORKING_TREE])
-        suites, recipes = _pair_up(sides, surveys, source)
-        return Conductor(suites, checked, recipes.__getitem__, {name: commit}).run()
+        suites, loaders = _pair_up(sides, surveys, source)
+
+        def recipe(case: Case, options: Options) -> Recipe:
+            return Recipe.loading(loaders[case], options, sides[case.candidate].python)
+
+        return Conductor(suites, checked, recipe, {name: commit}).run()
 
 
 def _prepare(tree: Path, setup: str, name: str) -> None:
@@ -164,19 +168,18 @@ def _check_sides_differ(root: Path, theirs: Mapping[str, Any], ours: Mapping[str
 
 def _pair_up(
     sides: Mapping[str, Side], surveys: Mapping[str, Mapping[str, Any]], source: Source
-) -> tuple[list[Suite], dict[Case, Recipe]]:
+) -> tuple[list[Suite], dict[Case, Callable[[], Case]]]:
     """Return each side's cases as candidates of one case; a file's own candidates move into its name."""
     by_suite: dict[str, list[Case]] = {}
-    recipes = {}
+    loaders: dict[Case, Callable[[], Case]] = {}
     for label, side in sides.items():
         for suite, settings in surveys[label]["cases"]:
             original = from_outline(settings)
             suffix = "" if original.candidate == schema.DEFAULT_CANDIDATE else f" [{original.candidate}]"
             case = replace(original, name=original.name + suffix, candidate=label)
-            load = partial(find_case, side, source, group_key(original), original.candidate)
-            recipes[case] = Recipe(pickle.dumps(load), side.python)
+            loaders[case] = partial(find_case, side, source, group_key(original), original.candidate)
             by_suite.setdefault(suite, []).append(case)
-    return [Suite(suite, cases) for suite, cases in by_suite.items()], recipes
+    return [Suite(suite, cases) for suite, cases in by_suite.items()], loaders
 
 
 def one_sided(samples: pd.DataFrame) -> list[str]:

@@ -64,9 +64,7 @@ def _signed_rank_cut(count: int, alpha: float) -> int:
     """Return how many of the lowest signed-rank sums have, together, a chance of at most alpha / 2."""
     total = count * (count + 1) // 2
     if count > _MOST_EXACT:
-        return max(
-            int(total / 2 + special.ndtri(alpha / 2) * math.sqrt(total * (2 * count + 1) / 12) + 0.5), 0
-        )
+        return max(int(total / 2 + special.ndtri(alpha / 2) * math.sqrt(total * (2 * count + 1) / 12) + 1), 0)
     chances = np.zeros(total + 1)
     chances[0] = 1
     for rank in range(1, count + 1):

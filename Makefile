@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BENCHMARKS := overhead verdicts peers against scale display hot_paths ground_truth
+
+.PHONY: demo test lint format test-backends test-browser test-wheel lab bench
+
+demo: .venv/has-core
+	$(BIN)/memobench demo
+
+# BLAS threads only get in each other's way when the tests already use every core.
+test: .venv/has-test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope --nbval-lax \
+		tests memobench notebooks
+
+lint: .venv/has-lint .venv/has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/has-lint
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+test-backends: .venv/has-test
+	scripts/test-backends -q
+
+test-browser: .venv/has-test .venv/has-browser
+	$(BIN)/pytest -q -m browser tests/browser
+
+test-wheel: .venv/has-lint
+	scripts/test-wheel
+
+lab: .venv/has-test .venv/has-lab
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab notebooks
+
+# Every benchmark runs, and the target fails if any missed a figure. Keep the machine quiet meanwhile.
+bench: .venv/has-test .venv/has-bench
+	@missed=0; \
+	for name in $(BENCHMARKS); do echo; echo "## $$name"; $(BIN)/python benchmarks/$$name.py || missed=1; done; \
+	scripts/audit || missed=1; \
+	exit $$missed
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@

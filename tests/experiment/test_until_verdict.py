@@ -1,0 +1,61 @@
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+import memobench as mb
+from memobench.experiment import looks
+from memobench.stats import location
+from memobench.stats.significance import share_of_alpha
+from tests.support import FakeClock, simulate
+
+
+def noisy(clock, ms, noise):
+    chance = random.Random(ms)
+    return lambda: clock.advance(ms * chance.lognormvariate(0, noise))
+
+
+def test_a_clear_difference_stops_at_the_first_look(clock):
+    samples = mb.run({"a": noisy(clock, 1, 0.05), "b": noisy(clock, 2, 0.05)}, clock=clock, until="verdict")
+    assert (len(samples), *{*samples["stopping"]}, *{*samples["looks"]}) == (400, "verdict", 1)
+
+
+def test_rounds_are_added_until_the_verdict_which_a_saved_run_gives_too(clock, tmp_path):
+    cases = {"a": noisy(clock, 1, 0.5), "b": noisy(clock, 1.06, 0.5)}
+    samples = mb.run(cases, clock=clock, until="verdict", max_time=600, save_to=tmp_path / "run.parquet")
+    assert samples["looks"][0] > 1
+    assert samples["block"].nunique() == len(samples) / 20 > 20
+    assert mb.compare(mb.load(tmp_path / "run.parquet"))["verdict"].tolist() == ["worse"]
+
+
+def test_processes_are_added_too():
+    clock = FakeClock()
+    samples = mb.run({"a": clock.taking(1), "b": clock.taking(2)}, clock=clock, until="verdict", processes=2)
+    assert mb.compare(samples)[["design", "verdict"]].values.tolist() == [["processes", "worse"]]
+    assert set(samples["stopping"]) == {"verdict"}
+
+
+def test_time_runs_out(clock, monkeypatch):
+    seconds = itertools.count()
+    monkeypatch.setattr(looks.time, "monotonic", lambda: next(seconds))
+    cases = [mb.Case("c", clock.taking(ms), candidate=str(ms), setup=dict) for ms in (1, 1.05)]
+    samples = mb.run(cases, clock=clock, until="verdict", max_time=8, progress=False)
+    assert set(samples["stopping"]) == {"duration"}
+    assert len(samples) > 400
+
+
+def test_later_looks_widen_the_interval_and_raise_the_p_value():
+    samples = simulate({"a": 1, "b": 1.03}, processes=6)
+    once, third = (mb.compare(frame).iloc[0] for frame in (samples, samples.assign(looks=3)))
+    assert third["p_value"] == pytest.approx(12 * once["p_value"])
+    assert third["ratio_low"] < once["ratio_low"] < once["ratio_high"] < third["ratio_high"]
+
+
+def test_looking_again_and_again_keeps_false_alarms_under_alpha():
+    sizes = [3, 5, 8, 12, 18, 27, 41, 62]
+    trials = np.random.default_rng(0).normal(size=(1000, sizes[-1]))
+    p_values = np.array([[location.mean(trial[:size], 0.05).p_value for size in sizes] for trial in trials])
+    shares = np.array([share_of_alpha(look + 1) for look in range(len(sizes))])
+    assert (p_values < 0.05 * shares).any(axis=1).mean() <= 0.05
+    assert (p_values < 0.05).any(axis=1).mean() > 0.15
