@@ -51,6 +51,7 @@ class FsspecStore(Adapter[tuple[Any, str]]):
                 url, error, *(each for each in secrets if isinstance(each, str))
             ) from None
         cleanup.callback(_remove, files, root)
+        self._close_before_exit()
         return files, root
 
     def write(self, path: str, text: str) -> None:

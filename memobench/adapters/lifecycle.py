@@ -1,11 +1,13 @@
 """What our adapters share: a back end that opens on first use, and is cleaned up after."""
 
+import atexit
 import dataclasses
 import importlib
 import numbers
 import os
 import tempfile
 import threading
+import traceback
 import uuid
 import weakref
 from collections.abc import Callable, Sequence
@@ -45,6 +47,22 @@ class _Link(Generic[Live]):
         with self._lock:
             self.live = None
             self._cleanup()
+
+
+_CLOSE_BEFORE_EXIT: weakref.WeakSet[_Link[Any]] = weakref.WeakSet()
+
+
+def _before_exit() -> None:
+    for link in list(_CLOSE_BEFORE_EXIT):
+        try:
+            link.close()
+        except Exception:
+            traceback.print_exc()
+
+
+# atexit is too late. These hooks run last to first, so this one precedes that of concurrent.futures.
+importlib.import_module("concurrent.futures.thread")
+getattr(threading, "_register_atexit", atexit.register)(_before_exit)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -102,6 +120,10 @@ class Adapter(Generic[Live]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _close_before_exit(self) -> None:
+        """Close while thread pools still take work: an async client needs one to look up a host."""
+        _CLOSE_BEFORE_EXIT.add(self._link)
 
     def _require(self, module: str, extra: str) -> Any:
         try:

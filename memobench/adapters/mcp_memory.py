@@ -136,6 +136,7 @@ class McpMemory(Adapter[_Session]):
         )
         if not on_scratch:
             cleanup.callback(_take_back, session, self.tools)
+        self._close_before_exit()
         return session
 
 

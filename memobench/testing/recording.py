@@ -14,6 +14,8 @@ from ..errors import MemobenchError
 from ..redaction import HIDDEN, redact, redact_settings
 from .recording_format import FORMAT, METHODS, VERSION, arguments_of, encode, key_of, line, shortened
 
+_SHORTEST_SECRET = 6  # hiding a placeholder key such as "x" would damage the answers
+
 
 def record(adapter: Any, path: str | os.PathLike[str]) -> Any:
     """Return `adapter` wrapped so that each call, with its answer or error and its time, is added to `path`.
@@ -108,7 +110,7 @@ def _is_secret(name: str) -> bool:
 
 def _secrets_in(settings: Mapping[Any, Any], depth: int = 2) -> Iterator[str]:
     for name, value in settings.items():
-        if isinstance(value, str) and _is_secret(str(name)):
+        if isinstance(value, str) and len(value) >= _SHORTEST_SECRET and _is_secret(str(name)):
             yield value
         elif isinstance(value, Mapping) and depth:
             yield from _secrets_in(value, depth - 1)

@@ -118,6 +118,25 @@ def test_s3_removes_its_own_objects_and_no_other(s3, served):
     assert files.cat_file(f"{prefix}/notes.md") == b"mine"
 
 
+def test_s3_objects_go_at_exit_though_the_host_must_be_looked_up_again(s3, served):
+    import s3fs
+
+    prefix = f"{served('S3_BUCKET')}/forgotten"
+    options = s3 | {
+        "endpoint_url": s3["endpoint_url"].replace("127.0.0.1", "localhost"),
+        "config_kwargs": {
+            "connector_args": {"force_close": True, "keepalive_timeout": None, "use_dns_cache": False}
+        },
+    }
+    script = f"""if True:
+        import memobench as mb
+        store = mb.adapters.FsspecStore("s3://{prefix}", storage_options={options!r})
+        store.write("notes.md", "text")
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert s3fs.S3FileSystem(use_listings_cache=False, **s3).find(prefix) == []
+
+
 def test_s3_with_a_wrong_secret_or_no_server_is_one_message(s3, served):
     with refusing_port() as port:
         for wrong in ({"secret": "hunter2-secret"}, {"endpoint_url": f"http://127.0.0.1:{port}"}):
