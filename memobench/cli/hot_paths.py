@@ -74,6 +74,8 @@ def hot_paths(
         }
     suite = workload(candidates or SqliteMemory, scale, load_factory(embedder) if embedder else None)
     samples = run(suite, iterations=iterations, warmup=warmup)
+    if samples.empty:
+        raise KeyboardInterrupt
     if save:
         files.save(samples, save)
 
@@ -84,6 +86,8 @@ def hot_paths(
         click.echo("\n".join(report.closing_lines()[1:]), err=True)
     else:
         click.echo(report.to_markdown() if output_format == "markdown" else report.to_text())
-    if history and not samples[schema.STOPPING].eq(schema.INTERRUPTED).any():
+    if samples[schema.STOPPING].eq(schema.INTERRUPTED).any():
+        raise KeyboardInterrupt  # half a run has no place in the history
+    if history:
         append_history(samples, history, extra=report.history_fields())
     ctx.exit(0 if gate.ok else 1)

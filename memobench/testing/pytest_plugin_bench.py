@@ -70,6 +70,8 @@ class Bench:
             samples, everything = both_sides.working_tree, both_sides.samples
         else:
             samples = everything = run(suite, **running)
+        if everything.empty:
+            raise KeyboardInterrupt  # before the first call
 
         number = len(self._records) + 1
         record: dict[str, Any] = {
