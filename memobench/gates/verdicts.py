@@ -70,10 +70,8 @@ def check_verdicts(
         for name in wanted if metrics else TIMES:
             if (identity(one.row), column_of(name)) not in judged:
                 _check_missing(one, before, column_of(name), name in comparable, found)
-    if not strict and (unsure := sum(row[columns.VERDICT] == columns.INCONCLUSIVE for row in rows)):
-        found.notes.append(
-            f"Inconclusive, which only a strict gate fails: {unsure} of {len(rows)} comparisons."
-        )
+    if not strict and any(row[columns.VERDICT] == columns.INCONCLUSIVE for row in rows):
+        found.notes.append("Inconclusive comparisons pass, since the gate is not strict.")
     return comparison
 
 
