@@ -22,7 +22,8 @@ _OURS: dict[str, _Reader] = {
     HISTORY.name: ai_memory.read,
 }
 _ZIP_MAGIC, _EXCEL_97_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"\d]|$))')
+# With a comment or a code fence above it, it is still meant as JSON, and the parser will name that line.
+_JSON_START = re.compile(r'\s*+(?:(?://|#|```).*+\s*+){0,20}(?:\{|\[\s*(?:[\[\]{"\d]|$))')
 _KNOWN = "memobench, MemoFS's kit, ai-memory, gemini-cli, pytest-benchmark, pyperf or hyperfine"
 
 

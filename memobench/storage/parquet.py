@@ -97,6 +97,10 @@ def _as_json(value: object) -> str:
 
 
 def _decode(column: pd.Series[Any], encoding: dict[str, Any]) -> Any:
+    if encoding.get("categories") == []:  # as for the errors of most runs, so it is worth a short cut
+        return pd.Categorical.from_codes(
+            np.full(len(column), -1, np.int8), pd.Index([], dtype=encoding["dtype"])
+        )
     codes, stored = pd.factorize(column)
     values = encoding.get("categories", stored.tolist())
     if "categories" in encoding:

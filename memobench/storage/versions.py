@@ -17,11 +17,12 @@ class Format:
         return {"format": self.name, "version": self.version}
 
     def check(self, version: object, place: object) -> None:
-        if not isinstance(version, int) or version < 1:
+        number = str(version).removesuffix(".0")
+        if not number.isdecimal() or len(number) > 9 or int(number) < 1:
             raise MemobenchError(f"{place}: the format version is {version!r}; write the file again")
-        if version > self.version:
+        if int(number) > self.version:
             raise MemobenchError(
-                f"{place}: written in version {version} of the {self.name} format, and this memobench "
+                f"{place}: written in version {number} of the {self.name} format, and this memobench "
                 f"reads up to version {self.version}; upgrade memobench"
             )
 

@@ -197,6 +197,7 @@ def test_placeholder_figures_come_with_a_warning(write):
         ('{"results": [{"command": "ls", "times": [1], "exit_codes": []}]}', "0 values"),
         ('{"scenarios": {"a": {"wallClockMS": 1}}}', 'did you mean "wallClockMs"'),
         ('{"default": {"maxP95Ms": 1}}', "thresholds"),
+        ('// by hand\n{"results": []}', "line 1, column 1: the JSON is not valid"),
         ("[1, 2]", "not a results file"),
         ("Dear reader", "not a results file"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
