@@ -15,7 +15,7 @@ from ..gates.limits import series
 from ..gates.statistics import identity, statistics
 from ..gates.thresholds import AT_MOST, Thresholds, for_case, limits_of
 from ..plots.comparison import draw_comparison
-from ..plots.stamp import short_commit
+from ..plots.stamp import footnote, short_commit
 from . import pieces
 from .alarms import FAULTS, owner
 from .inputs import CHECK, DETAIL, STATUS
@@ -97,6 +97,8 @@ def _compared(subject: Subject, title: str, comparison: pd.DataFrame) -> Iterato
     explanation = _RATIOS if columns.bounds(columns.RATIO)[0] in comparison else "Each ratio to the baseline."
     yield from drawn("comparison", partial(draw_comparison, comparison, subject.samples), explanation)
     yield pieces.table(comparison)
+    if isinstance(subject.baseline, pd.DataFrame) and (stamp := footnote(subject.baseline)):
+        yield caption(f"The baseline comes from: {stamp}")
 
 
 def _limit_rows(subject: Subject) -> Iterator[dict[str, str]]:

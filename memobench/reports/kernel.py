@@ -65,6 +65,7 @@ def execute(notebook: Notebook, parameters: Mapping[str, Any], target: Path) -> 
 def _manager(scratch: str) -> type[AsyncKernelManager]:
     environment = {
         **os.environ,
+        "OPENBLAS_NUM_THREADS": "1",  # or the last digits of a sum would depend on the number of cores
         "IPYTHONDIR": scratch,  # a profile's start-up files would make the report depend on its maker
         "MPLBACKEND": "module://matplotlib_inline.backend_inline",
         "PYTHONPATH": os.pathsep.join(str(Path(entry).resolve()) for entry in sys.path),

@@ -38,9 +38,10 @@ def timed_heading(subject: Subject, text: str) -> Iterator[Piece]:
 
 def speed(subject: Subject) -> Iterator[Piece]:
     yield from timed_heading(subject, "Speed")
+    yield caption("Times are of the calls that succeeded. Brackets hold 95% intervals.")
     yield pieces.table(_without(subject.summary, [*subject.scores, *_RESOURCES]))
     if subject.samples[schema.OK].any():
-        explanation = "How the calls' times spread. Brackets in the table hold 95% intervals."
+        explanation = "How the calls' times spread."
         yield from drawn("distribution", partial(plot.distribution, subject.samples), explanation)
         explanation = "The share of calls done within each time: further left is faster."
         yield from drawn("CDF", partial(plot.cdf, subject.samples), explanation)
@@ -95,6 +96,7 @@ def resources(subject: Subject) -> Iterator[Piece]:
     if not (tracked := list(filter(subject.has, _RESOURCES))):
         return
     yield from timed_heading(subject, "Resources")
+    yield caption("The median of the calls; for retained memory, their mean.")
     yield _estimates(subject.summary, tracked)
     for name, (title, explanation) in _TIMED_RESOURCES.items():
         if name in tracked:
@@ -112,7 +114,7 @@ def errors(subject: Subject) -> Iterator[Piece]:
     if subject.samples[schema.OK].all():
         return
     yield heading("Errors")
-    yield caption("Times leave out failed calls. The most frequent errors:")
+    yield caption("The most frequent errors:")
     lines = []
     for row in records(without_constant_params(error_counts(subject.samples, top=_MOST_ERRORS))):
         cause = ": ".join(filter(None, (text_of(row, schema.ERROR_TYPE), text_of(row, schema.ERROR_MESSAGE))))
@@ -130,7 +132,10 @@ def _estimates(summary: pd.DataFrame, measures: list[str]) -> Piece:
     rows = records(without_constant_params(summary.dropna(subset=measures, how="all")))
     cells = {"Case": [*map(owner, rows)]}
     for name in measures:
-        cells[units.metric_label(name)] = [units.format_value(name, row[name]) for row in rows]
+        label = units.metric_label(name)
+        cells[label if label == name else label[0].upper() + label[1:]] = [
+            units.format_value(name, row[name]) for row in rows
+        ]
     return pieces.table(pd.DataFrame(cells))
 
 

@@ -20,17 +20,18 @@ from .pieces import Finding, Piece
 from .subject import Subject
 
 MOST_FINDINGS = 12
+_PLAIN = "Benchmark"  # the title of a report that judges nothing
 
 
 def verdict(subject: Subject) -> Iterator[Piece]:
     if subject.comparison is None:
         lone = Finding("There is nothing to compare: no case has a second candidate.")
-        return _opening(subject, "Benchmark", [*_figures(subject), lone])
+        return _opening(subject, _PLAIN, [*_figures(subject), lone])
     return _opening(subject, "Comparison", _verdicts(subject.comparison))
 
 
 def overview(subject: Subject) -> Iterator[Piece]:
-    return _opening(subject, "Benchmark", list(_figures(subject)))
+    return _opening(subject, _PLAIN, list(_figures(subject)))
 
 
 def gate(subject: Subject) -> Iterator[Piece]:
@@ -51,7 +52,9 @@ def _opening(
     yield pieces.heading(subject.title or (f"{kind}: {', '.join(suites[:3])}" if suites else kind), 1)
     yield pieces.paragraph(_byline(subject), "byline")
     raised = [*([] if failures_named else alarms.failed_calls(subject)), *alarms.others(subject)]
-    yield pieces.findings([*_first(found), *_first(raised)])
+    # A failure or a leak matters more than the figures, but not more than a verdict.
+    groups = (raised, found) if kind == _PLAIN else (found, raised)
+    yield pieces.findings(finding for group in groups for finding in _first(group))
     for caution in alarms.cautions(subject):
         yield pieces.paragraph(caution, "caution")
 

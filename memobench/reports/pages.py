@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from importlib import resources
+from itertools import cycle
 from pathlib import Path
 
 import jinja2
@@ -14,12 +15,14 @@ from bs4 import BeautifulSoup
 from ..display import escaping
 from ..version import __version__
 from .catalogue import Notebook, tags
-from .pieces import MARK, fenced
+from .outputs import MARK, NARROW, SVG, fenced
 
 HIDDEN = "remove-cell"
-_IMAGES = {"image/svg+xml": "svg", "image/png": "png", "image/jpeg": "jpg"}
+_IMAGES = {SVG: "svg", "image/png": "png", "image/jpeg": "jpg"}
 _CHARTS = re.compile(r"^<!-- charts: ([\w .-]*) -->$", re.MULTILINE)
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+_PHONE = "screen and (max-width: 600px)"
+_MOST_COLUMNS_ON_A_PHONE = 3
 _AGAIN = "To make this report again, run this in its folder:"
 
 
@@ -39,6 +42,7 @@ def html(parts: Sequence[Part], command: str) -> str:
     body = BeautifulSoup("\n".join(part.html for part in parts), "html.parser")
     for element in body(["script", "link", "iframe", "object", "embed", "base", "meta"]):
         element.decompose()
+    _label_cells(body)
     contents: dict[str, str] = {}
     for heading in body("h2"):
         heading["id"] = anchor = _unused(_slug(heading.get_text()), contents)
@@ -50,6 +54,7 @@ def html(parts: Sequence[Part], command: str) -> str:
         body=str(body),
         again=_AGAIN,
         command=command,
+        phone=_PHONE,
         version=__version__,
     )
 
@@ -106,9 +111,25 @@ def _chart(output: Notebook, kind: str, names: dict[str, str]) -> Part:
     content = output.data[kind].encode() if _IMAGES[kind] == "svg" else base64.b64decode(output.data[kind])
     name = f"{stem}.{_IMAGES[kind]}"
     # An image, since the ids and styles of inline SVG would leak into the page.
-    source = f"data:{kind};base64,{base64.b64encode(content).decode()}"
-    figure = f'<figure><img src="{source}" alt="{escaping.html(title)}"></figure>'
-    return Part(figure, f"![{escaping.markdown(title)}]({name})", (name, content))
+    image = f'<img src="{_inline(kind, content)}" alt="{escaping.html(title)}">'
+    if narrow := output.data.get(NARROW):
+        source = f'<source media="{_PHONE}" srcset="{_inline(SVG, narrow.encode())}">'
+        image = f"<picture>{source}{image}</picture>"
+    return Part(f"<figure>{image}</figure>", f"![{escaping.markdown(title)}]({name})", (name, content))
+
+
+def _inline(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _label_cells(body: BeautifulSoup) -> None:
+    """Give each cell of a wide table its heading, so that a phone can show a row as a card."""
+    for table in body.select(".memobench-table table"):
+        headings = [cell.get_text() for cell in table.select("th")]
+        if len(headings) > _MOST_COLUMNS_ON_A_PHONE:
+            table["class"] = "cards"
+            for cell, heading in zip(table.select("td"), cycle(headings)):
+                cell["data-label"] = heading
 
 
 def _from_markdown(source: str, folder: Path, attachments: object = None) -> str:

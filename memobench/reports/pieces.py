@@ -1,24 +1,24 @@
 """The pieces that a report is made of. Each shows itself in a notebook, as HTML and as Markdown."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from ..analysis.columns import INCONCLUSIVE, WORSE
 from ..display import escaping
 from ..display.escaping import NO_MATH
 from ..display.styled import VERDICT_COLOURS, Table
 from ..errors import MemobenchError
+from ..plots.figures import render
+from .narrow import for_a_phone
+from .outputs import MARK, NARROW, SVG, fenced
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-MARK: Final = "memobench"
+_MOST_TO_DRAW_TWICE = 150_000  # characters of SVG; past this a second copy would bloat the page
 MOST_ROWS: Final = 300
 
 
@@ -98,23 +98,18 @@ def table(frame: pd.DataFrame, *, alarming: Iterable[str] = ()) -> Piece:
     return _piece(html, markdown, "<table>")
 
 
-def chart(ax: "Axes | Figure", name: str) -> Piece:
-    from ..plots.figures import render
-
-    return Piece({"image/svg+xml": render(ax).decode(), "text/plain": "<chart>"}, {MARK: {"name": name}})
+def chart(ax: Axes | Figure, name: str) -> Piece:
+    return Piece({SVG: render(ax).decode(), "text/plain": "<chart>"}, {MARK: {"name": name}})
 
 
-def drawn(name: str, draw: Callable[[], "Axes"], explanation: str = "") -> Iterator[Piece]:
+def drawn(name: str, draw: Callable[[], Axes], explanation: str = "") -> Iterator[Piece]:
     """Yield a chart under its explanation, or a sentence on why these samples do not give it."""
     try:
-        piece = chart(draw(), name)
+        ax = draw()
     except MemobenchError as error:
         yield caption(f"There is no {name} chart: {error}")
     else:
+        piece = chart(ax, name)
+        if len(piece.data[SVG]) < _MOST_TO_DRAW_TWICE and (narrow := for_a_phone(ax.figure.figure)):
+            piece.data[NARROW] = narrow.decode()
         yield from [caption(explanation), piece] if explanation else [piece]
-
-
-def fenced(text: str, language: str) -> str:
-    """Return text as a Markdown code block, in a fence that nothing in the text can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"

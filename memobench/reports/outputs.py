@@ -1,0 +1,14 @@
+"""What the kernel's side and the page's side share, so that the latter need not import matplotlib."""
+
+import re
+from typing import Final
+
+MARK: Final = "memobench"  # in an output's metadata, where a chart has its name
+SVG: Final = "image/svg+xml"
+NARROW: Final = "application/vnd.memobench.narrow+xml"  # the same chart for a phone, which Jupyter ignores
+
+
+def fenced(text: str, language: str) -> str:
+    """Return text as a Markdown code block, in a fence that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

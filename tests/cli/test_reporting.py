@@ -1,0 +1,48 @@
+import pytest
+from click.testing import CliRunner
+
+import memobench as mb
+from memobench.cli import reporting
+from memobench.reports import render
+from memobench.reports.catalogue import read_template
+
+
+def invoke(command, *words):
+    return CliRunner().invoke(command, list(map(str, words)), catch_exceptions=False)
+
+
+def test_a_template_is_copied_and_never_over_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    invoke(reporting.template, "release")
+    invoke(reporting.template, "release", "mine/weekly.ipynb")
+    assert read_template("release.ipynb") == read_template("mine/weekly.ipynb") == read_template("release")
+
+    (tmp_path / "release.ipynb").write_text("my edits")
+    with pytest.raises(mb.MemobenchError, match=r"release\.ipynb: this file exists"):
+        invoke(reporting.template, "release")
+    assert (tmp_path / "release.ipynb").read_text() == "my edits"
+
+
+def test_an_unknown_template_is_named():
+    with pytest.raises(mb.MemobenchError, match='did you mean "comparison"'):
+        invoke(reporting.template, "compare")
+
+
+def test_a_parameter_is_text_where_its_default_is_and_else_json(monkeypatch):
+    calls = []
+    monkeypatch.setattr(render, "render", lambda *arguments: calls.append(arguments))
+    words = '-p title 1.10 -p tolerance 0.10 -p strict True -p metric ["p95"] -p baseline 2'
+    invoke(reporting.report, "run.parquet", "--template", "release", *words.split())
+    assert calls[0][3] == {
+        "title": "1.10",
+        "tolerance": 0.1,
+        "strict": True,
+        "metric": ["p95"],
+        "baseline": "2",
+    }
+
+
+def test_a_parameter_given_twice_is_a_usage_error():
+    result = invoke(reporting.report, "run.parquet", "--baseline", "a", "-p", "baseline", "b")
+    assert result.exit_code == 2
+    assert "given twice" in result.output
