@@ -7,6 +7,10 @@ from collections.abc import Iterable
 class MemobenchError(ValueError):
     """Bad input or usage. The message names the cause and the remedy."""
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback, which would only bury the message."""
+        return [f"MemobenchError: {self}"]
+
 
 class MemobenchWarning(UserWarning):
     """Something weakens a result without preventing it."""

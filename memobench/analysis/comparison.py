@@ -79,6 +79,8 @@ def compare(
     _point_out_trade_offs(records, [pair for pair, *_ in weighed])
     comparison = pd.DataFrame(records)
     comparison[columns.NOTE] = ["; ".join(record[columns.NOTE]) for record in records]
+    if stamps := schema.stamps(samples):  # for a chart's footnote
+        comparison.attrs[schema.STAMPS] = stamps
     return comparison.drop(columns=schema.PHASE) if comparison[schema.PHASE].nunique() == 1 else comparison
 
 

@@ -31,7 +31,7 @@ def memobench(*arguments):
 def test_the_demo_gives_verdicts_and_a_report_that_git_ignores(repository):
     result = memobench("demo", "--processes", 2, "--iterations", 1)
     assert result.exit_code == 0
-    assert "retrieval/search: plain" in result.output
+    assert "retrieves worse" in result.output
     assert "Report: memobench-results/demo/report.html" in result.output
     assert (repository.root / "memobench-results/demo/report.html").is_file()
     assert set(mb.load("memobench-results/demo/samples.parquet")["process"]) == {0, 1}

@@ -80,5 +80,6 @@ def test_what_a_worker_cannot_load_becomes_failed_rows():
 
 
 def test_importing_the_package_or_asking_for_help_loads_nothing_heavy():
-    program = "import sys, memobench, memobench.cli; print({'numpy', 'pandas', 'scipy', 'matplotlib'} & set(sys.modules))"
+    heavy = {"numpy", "pandas", "scipy", "matplotlib"}
+    program = f"import sys, memobench, memobench.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

@@ -59,7 +59,8 @@ sys.meta_path.append(Finder)
 
 def test_code_that_is_imported_late_or_run_as_a_command_is_each_sides_own(repository):
     late = BENCH.replace("import store\n", "").replace("store.get", "lambda: __import__('store').get()")
-    command = f"import memobench as mb\nsuite = mb.Suite('s', [mb.Case.command('c', [{sys.executable!r}, 'cli.py'])])"
+    words = [sys.executable, "cli.py"]
+    command = f"import memobench as mb\nsuite = mb.Suite('s', [mb.Case.command('c', {words})])"
     repository.commit({"store.py": store(1), "cli.py": "", "bench.py": late, "command.py": command})
     repository.write({"store.py": store(22), "cli.py": "raise SystemExit(3)"})
     assert answers() == {"main": 1, "working tree": 22}
