@@ -4,6 +4,9 @@ import os
 
 import pytest
 
+# Before pytest collects the modules of this package, which would shadow the functions of their names.
+import memobench.workloads  # noqa: F401
+
 os.environ.setdefault("MPLBACKEND", "agg")
 os.environ["MEMOBENCH_SHARED_CI"] = "0"  # or results would read differently on CI
 
