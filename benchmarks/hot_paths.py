@@ -10,8 +10,8 @@ import time
 from harness import Figure, at_most, finish, in_turns, seconds
 
 from memobench.adapters.sqlite_memory import SqliteMemory
+from memobench.awaiting import sync_or_async
 from memobench.gates.budgets import TOLERANCE
-from memobench.workloads.calls import hook
 from memobench.workloads.hot_paths_store import Session
 
 
@@ -41,7 +41,7 @@ def nearest_to_budget(results, size):
 def seeding(rows):
     memory = SqliteMemory()
     try:
-        return seconds(lambda: hook(Session(rows).seed)(memory))
+        return seconds(lambda: sync_or_async(Session(rows).seed)(memory))
     finally:
         memory.close()
 

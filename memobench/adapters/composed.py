@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from ..awaiting import Steps, sync_or_async
 from ..errors import MemobenchError
 from ..protocols import Document, Embedder, Hit, RecallStore, Reranker, Retriever, hit_ids, missing_methods
-from .awaiting import Steps, sync_or_async
 from .lifecycle import Adapter
 
 

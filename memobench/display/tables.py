@@ -10,6 +10,7 @@ from . import escaping
 from .layout import WIDTH, Column, lay_out
 
 _NARROWEST_NAME = 16
+_LONGEST_UNBROKEN = 32
 
 
 def text_table(frame: pd.DataFrame) -> str:
@@ -35,9 +36,10 @@ def _text_grid(grid: Sequence[Column]) -> str:
     widths = [column.width for column in grid]
     # Only names give way, by wrapping, and the widest first.
     names = [position for position, column in enumerate(grid) if not column.numeric]
+    narrowest = {at: _narrowest(grid[at]) for at in names}
     for _ in range(sum(widths) + 2 * (len(grid) - 1) - WIDTH):
-        widest = max(names, key=widths.__getitem__, default=None)
-        if widest is None or widths[widest] <= _NARROWEST_NAME:
+        widest = max((at for at in names if widths[at] > narrowest[at]), key=widths.__getitem__, default=None)
+        if widest is None:
             break
         widths[widest] -= 1
     cells = [
@@ -51,6 +53,12 @@ def _text_grid(grid: Sequence[Column]) -> str:
         disable_numparse=True,
         colalign=["right" if column.numeric else "left" for column in grid],
     )
+
+
+def _narrowest(column: Column) -> int:
+    """Return the width at which no word of a usual length is broken, so that names can be searched for."""
+    longest_word = max((len(word) for cell in column.cells for word in cell.split()), default=0)
+    return max(min(longest_word, _LONGEST_UNBROKEN), _NARROWEST_NAME)
 
 
 def _markdown_grid(grid: Sequence[Column]) -> str:

@@ -86,11 +86,12 @@ def frontier(
             if floor is not None:
                 panel.axhline(floor, color=ALARM, linewidth=1.1, linestyle=(0, (4, 2)), zorder=1.8)
                 place = panel.get_yaxis_transform()
+                lowest = not (y[drawn] < floor).any()  # then there is no room under the line
                 tag(
                     panel,
                     f"at least {floor:g}",
                     (1, floor),
-                    (-2, -7),
+                    (-2, 7 if lowest else -7),
                     xycoords=place,
                     ha="right",
                     color=ALARM,

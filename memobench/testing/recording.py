@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import atomic
-from ..adapters.awaiting import Steps, sync_or_async
+from ..awaiting import Steps, sync_or_async
 from ..errors import MemobenchError
 from ..redaction import HIDDEN, redact, redact_settings
 from .recording_format import FORMAT, METHODS, VERSION, arguments_of, encode, key_of, line, shortened

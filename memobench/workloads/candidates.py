@@ -23,10 +23,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import schema
+from ..awaiting import Steps, sync_or_async
 from ..errors import MemobenchError, MemobenchWarning, suggest
 from ..measure.case import Case, Hook
 from ..protocols import missing_methods
-from .calls import Steps, hook
 from .tenancy import forget, tenancy
 
 # The settings of a Case that a workload leaves to its user.
@@ -58,12 +58,12 @@ class Candidate:
         An instance without `clear()` serves a second case only if both name the same `contents`.
         """
 
-        @hook
+        @sync_or_async
         def setup(ctx: Any) -> Steps[Any]:
             ctx.state = None  # a background case starts with the other's, which is not for it to release
             return (yield from self.open(ctx, prepare, contents))
 
-        @hook
+        @sync_or_async
         def teardown(ctx: Any) -> Steps[None]:
             if ctx.state is not None:
                 yield from self.release(ctx.state)

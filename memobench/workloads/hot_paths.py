@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from ..awaiting import Steps, sync_or_async
 from ..errors import MemobenchError
 from ..measure.case import Case, Suite, check_count
 from ..protocols import AgentMemory, Embedder
 from . import hot_paths_fixtures as fixtures
-from .calls import Steps, hook
 from .candidates import Candidate, as_candidates, can_clear, check_settings
 from .hot_paths_operations import OPERATIONS, Operation
 from .hot_paths_store import Session, Stores, can_reopen, takes_embedding
@@ -90,7 +90,7 @@ def _case(
             if embedder and session.embedder is not None:
                 yield from embedder.release(session.embedder)
 
-    @hook
+    @sync_or_async
     def setup(ctx: Any) -> Steps[Session]:
         session = Session(rows)
         try:
@@ -112,13 +112,13 @@ def _case(
             ctx.settings["opened_by"] = "reopening" if can_reopen(session.memory) else "refilling"
         return session
 
-    @hook
+    @sync_or_async
     def before_each(ctx: Any) -> Steps[None]:
         if operation.opens_anew:
             yield from stores.open_anew(ctx, ctx.state, contents)
         ctx.item = operation.draw(ctx.state, ctx.iteration)
 
-    @hook
+    @sync_or_async
     def teardown(ctx: Any) -> Steps[None]:
         if isinstance(ctx.state, Session):
             yield from release(ctx.state, pass_on)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Final
 
+from ..awaiting import Steps, sync_or_async
 from ..protocols import Document, hit_ids
 from . import hot_paths_fixtures as fixtures
-from .calls import Steps, finished, hook
+from .calls import finished
 from .hot_paths_store import Session
 
 TOP_K: Final = 10
@@ -70,13 +71,13 @@ def _heat(session: Session) -> Steps[None]:
         yield finished(session.memory.recall(_questions(_HOT_QUERIES)(session, iteration)[1], TOP_K))
 
 
-@hook
+@sync_or_async
 def _embed_and_store(session: Session, document: Document) -> Steps[None]:
     (vector,) = yield from session.embed([document.text])
     yield finished(session.memory.add([replace(document, embedding=vector)]))
 
 
-@hook
+@sync_or_async
 def _recall_hybrid(session: Session, question: Question) -> Steps[Any]:
     if not session.takes_embedding:
         return (yield finished(session.memory.recall(question[1], TOP_K)))
@@ -84,7 +85,7 @@ def _recall_hybrid(session: Session, question: Question) -> Steps[Any]:
     return (yield finished(session.memory.recall(question[1], TOP_K, embedding=vector)))
 
 
-@hook
+@sync_or_async
 def _check_stored(session: Session, document: Document, _: object) -> Steps[None]:
     words = document.text.partition(":")[0]
     if document.id not in hit_ids((yield finished(session.memory.search(words, TOP_K)))):

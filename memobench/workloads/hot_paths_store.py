@@ -10,10 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..awaiting import Steps, sync_or_async
 from ..errors import MemobenchError
 from ..protocols import Document
 from . import hot_paths_fixtures as fixtures
-from .calls import Steps, finished, hook
+from .calls import finished
 from .candidates import Candidate
 from .tenancy import tenancy
 
@@ -143,5 +144,5 @@ def _close_unclaimed(candidate: Candidate, memory: object) -> None:
     if not record.users and _SEEDED in record.added:
         record.users.append(candidate.name)
         with suppress(Exception):
-            if inspect.iscoroutine(pending := hook(candidate.release)(memory)):
+            if inspect.iscoroutine(pending := sync_or_async(candidate.release)(memory)):
                 pending.close()

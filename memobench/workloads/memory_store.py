@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..awaiting import Steps, sync_or_async
 from ..corpora.corpus import checksum
 from ..errors import MemobenchError
 from ..measure.case import Case, Suite
 from ..protocols import Document, MemoryStore
 from .answers import WrongAnswerError
-from .calls import Steps, finished, hook
+from .calls import finished
 from .candidates import Candidate, as_candidates, check_settings
 
 
@@ -57,7 +58,7 @@ def _cases(
                 f"and they differ from position {first}",
             )
 
-    @hook
+    @sync_or_async
     def read_back(_: object, ctx: Any) -> Steps[None]:
         check_text((yield ctx.state.read(path)))
 

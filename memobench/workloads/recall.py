@@ -7,12 +7,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from .. import schema
+from ..awaiting import Steps
 from ..corpora.corpus import Corpus, Query, check_entries, checksum
 from ..errors import MemobenchError
 from ..measure.case import Case, Suite
 from ..protocols import Document, RecallStore, hit_ids
 from .answers import WrongAnswerError, check_hits
-from .calls import Steps, finished
+from .calls import finished
 from .candidates import Candidate, as_candidates, can_clear, check_settings
 from .inputs import as_documents, as_list, batches, check_top_k, choose_batch_size, copy_batch, once_through
 from .tenancy import tenancy

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..awaiting import Steps, sync_or_async
 from ..corpora.corpus import Corpus, conversations
 from ..errors import MemobenchError
 from ..measure.case import Case, Suite
 from ..protocols import Document, Retriever
 from .answers import WrongAnswerError, ids_of, scoring
-from .calls import Steps, finished, hook
+from .calls import finished
 from .candidates import Candidate, as_candidates, can_clear, check_settings
 from .inputs import batches, check_judged, check_top_k, choose_batch_size, copy_batch, once_through
 from .shelf import fill, shelved_case
@@ -101,7 +102,7 @@ def _add(candidate: Candidate, plan: _Plan, settings: Mapping[str, Any]) -> Case
             raise candidate.needs_factory("already holds these documents, and has no clear() to empty it")
         yield
 
-    @hook
+    @sync_or_async
     def make_room(ctx: Any) -> Steps[None]:
         shelf, conversation = ctx.state, ctx.item_id.rpartition("/")[0] or None
         # A memory pass, or a run until a verdict, can come round to the first batch again.
@@ -136,7 +137,7 @@ def _search(candidate: Candidate, plan: _Plan, settings: Mapping[str, Any]) -> C
                 candidate.name, f'no hit has the id of a document it was given (the first is "{ids[0][:80]}")'
             )
 
-    @hook
+    @sync_or_async
     def turn_to_conversation(ctx: Any) -> Steps[None]:
         shelf, wanted = ctx.state, plan.conversation_of[ctx.item_id]
         if not wanted == shelf.conversation == plan.filled_last:

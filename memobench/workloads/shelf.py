@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..awaiting import Steps, sync_or_async
 from ..errors import MemobenchError
 from ..measure.case import Case, Hook
 from ..protocols import Document
-from .calls import Steps, finished, hook
+from .calls import finished
 from .candidates import Candidate, can_clear
 from .tenancy import tenancy
 
@@ -57,12 +58,12 @@ def shelved_case(
 ) -> Case:
     """Return the candidate's case, with a Shelf for its state."""
 
-    @hook
+    @sync_or_async
     def setup(ctx: Any) -> Steps[Shelf]:
         ctx.state = None
         return Shelf((yield from candidate.open(ctx, prepare, contents)))
 
-    @hook
+    @sync_or_async
     def teardown(ctx: Any) -> Steps[None]:
         if ctx.state is not None and ctx.state.adapter is not None:
             yield from candidate.release(ctx.state.adapter)

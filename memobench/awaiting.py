@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
+# A generator that yields each call's answer and is sent its value: `hits = yield adapter.search(...)`.
 Steps: TypeAlias = Generator[Any, Any, T]
 
 
@@ -40,7 +41,7 @@ async def _finish(running: Steps[T], pending: Awaitable[Any]) -> Any:
         while True:
             try:
                 value = await pending if inspect.isawaitable(pending) else pending
-            except Exception as error:
+            except BaseException as error:
                 pending = running.throw(error)
             else:
                 pending = running.send(value)
