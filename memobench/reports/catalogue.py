@@ -4,22 +4,17 @@ import os
 import warnings
 from importlib import resources
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
 import nbformat
 
 from ..errors import MemobenchError, suggest
+from .notebook import Notebook, tags
 
 NAMES: Final = ("comparison", "release", "run")
 INJECTED: Final = "injected-parameters"
 ERROR_MARKER: Final = "papermill-error-cell-tag"
 MAX_BYTES: Final = 100 * 2**20
-
-Notebook = Any  # nbformat's NotebookNode, a dict whose keys are attributes too
-
-
-def tags(cell: Notebook) -> list[str]:
-    return list(cell.metadata.get("tags", ()))
 
 
 def read_template(template: str | os.PathLike[str]) -> Notebook:

@@ -16,7 +16,8 @@ from jupyter_client.manager import AsyncKernelManager
 from ..atomic import write_text
 from ..display.escaping import shortened
 from ..errors import MemobenchError
-from .catalogue import ERROR_MARKER, Notebook, tags
+from .catalogue import ERROR_MARKER
+from .notebook import Notebook, tags
 
 _START_SECONDS = 180
 

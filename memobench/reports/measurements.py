@@ -7,8 +7,6 @@ import pandas as pd
 
 from .. import plot, schema
 from ..analysis import columns
-from ..analysis.frontier import ON_FRONTIER
-from ..analysis.frontier import frontier as find_frontier
 from ..analysis.leaks import GROWTH_MB, LEAKING, SOURCE
 from ..display import units
 from ..display.labels import records, text_of, without_constant_params
@@ -72,17 +70,10 @@ def quality(subject: Subject) -> Iterator[Piece]:
 
 
 def frontier(subject: Subject) -> Iterator[Piece]:
-    if not subject.scores or schema.MEASURE not in subject.values(schema.PHASE):
-        return
-    points = find_frontier(subject.samples)
-    if points.dropna(subset=columns.MEDIAN_MS)[schema.CASE].duplicated().any():
+    if subject.frontier is not None:
         yield from timed_heading(subject, "Frontier")
-        best = dict.fromkeys(
-            owner(row) for row in records(without_constant_params(points)) if row[ON_FRONTIER]
-        )
-        explanation = "Quality against speed. Nothing beats a point on the frontier at both:"
-        yield caption(f"{explanation} {'; '.join(list(best)[:12])}{'; …' if len(best) > 12 else '.'}")
-        yield from drawn("frontier", partial(plot.frontier, subject.samples))
+        explanation = "Quality against speed. A point is on the frontier if no other beats it at both."
+        yield from drawn("frontier", partial(plot.frontier, subject.samples), explanation)
 
 
 def load(subject: Subject) -> Iterator[Piece]:

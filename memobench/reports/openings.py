@@ -9,11 +9,19 @@ import pandas as pd
 from .. import schema
 from ..analysis import columns
 from ..analysis.columns import BETTER, INCONCLUSIVE, SAME, WORSE
-from ..analysis.comparison import compare
+from ..analysis.frontier import ON_FRONTIER
 from ..display import units, words
-from ..display.labels import Row, baseline_label, case_label, records, text_of, without_constant_params
+from ..display.labels import (
+    Row,
+    baseline_label,
+    case_label,
+    records,
+    settings_label,
+    text_of,
+    without_constant_params,
+)
 from ..errors import MemobenchError
-from ..gates.findings import ACTUAL, EXPECTED, LIKE_BASELINE, RULE
+from ..gates.findings import ACTUAL, EXPECTED, LIKE_BASELINE, RULE, listed
 from . import alarms, pieces
 from .alarms import owner
 from .pieces import Finding, Piece
@@ -24,14 +32,17 @@ _PLAIN = "Benchmark"  # the title of a report that judges nothing
 
 
 def verdict(subject: Subject) -> Iterator[Piece]:
+    best = list(_best_of_sweeps(subject))
     if subject.comparison is None:
-        lone = Finding("There is nothing to compare: no case has a second candidate.")
-        return _opening(subject, _PLAIN, [*_figures(subject), lone])
-    return _opening(subject, "Comparison", _verdicts(subject.comparison))
+        lone = Finding(
+            "There is nothing to compare: no case has a second candidate with the same parameters."
+        )
+        return _opening(subject, _PLAIN, [*best, *_figures(subject), *([] if best else [lone])])
+    return _opening(subject, "Comparison", [*_verdicts(subject.comparison), *best])
 
 
 def overview(subject: Subject) -> Iterator[Piece]:
-    return _opening(subject, _PLAIN, list(_figures(subject)))
+    return _opening(subject, _PLAIN, [*_best_of_sweeps(subject), *_figures(subject)])
 
 
 def gate(subject: Subject) -> Iterator[Piece]:
@@ -42,7 +53,8 @@ def gate(subject: Subject) -> Iterator[Piece]:
             found.append(Finding(f"{owner(row)}: {_failure(row, subject.on_shared_ci)}", WORSE))
     changes = [] if result.comparison is None else _verdicts(result.comparison)
     ungated = [Finding(f"{one.text}; this is not gated", WORSE) for one in _ungated_losses(subject)]
-    return _opening(subject, "Release report", [*found, *ungated, *changes], failures_named=True)
+    named = bool(result.failures[columns.METRIC].eq(columns.ERROR_RATE).any())
+    return _opening(subject, "Release report", [*found, *ungated, *changes], failures_named=named)
 
 
 def _opening(
@@ -103,7 +115,7 @@ def _ungated_losses(subject: Subject) -> list[Finding]:
     if subject.baseline is None or not scores:
         return []
     try:
-        comparison = compare(subject.samples, subject.baseline, metric=scores)
+        comparison = subject.compared(scores)
     except MemobenchError:  # the baseline has no scores, or no samples
         return []
     worse = comparison[comparison[columns.VERDICT].eq(WORSE)]
@@ -113,7 +125,7 @@ def _ungated_losses(subject: Subject) -> list[Finding]:
 def _failure(row: Row, ratios_only: bool) -> str:
     metric, expected, actual = row[columns.METRIC], row[EXPECTED], row[ACTUAL]
     label = units.metric_label(metric)
-    if metric == columns.ERROR_RATE and row[columns.NOTE]:
+    if metric in (columns.ERROR_RATE, schema.STOPPING, columns.BASELINE) and row[columns.NOTE]:
         return str(row[columns.NOTE])
     if math.isnan(expected) or math.isnan(actual):
         return f"{label} fails, as {row[columns.NOTE]}"
@@ -123,6 +135,22 @@ def _failure(row: Row, ratios_only: bool) -> str:
     if amounts[0] == amounts[1]:
         return f"{label} is just past its limit of {amounts[1]}"
     return f"{label} is {amounts[0]}, and must be {row[RULE]} {amounts[1]}"
+
+
+def _best_of_sweeps(subject: Subject) -> Iterator[Finding]:
+    """Name each swept case's frontier, since the points of a sweep take no turns and so get no verdict."""
+    if subject.frontier is None:
+        return
+    score = next(name for name in subject.frontier if name in subject.scores)
+    for case, points in subject.frontier.groupby(schema.CASE, sort=False):
+        if schema.param_columns(points := without_constant_params(points)):
+            best = [_point(row, score) for row in records(points) if row[ON_FRONTIER]]
+            yield Finding(f"{case}: on the frontier, fastest first, are {listed(best)}", BETTER)
+
+
+def _point(row: Row, score: str) -> str:
+    details = filter(None, (settings_label(row), f"{score} {units.format_value(score, row[score])}"))
+    return f"{row[schema.CANDIDATE]} ({', '.join(details)})"
 
 
 def _figures(subject: Subject) -> Iterator[Finding]:

@@ -14,8 +14,7 @@ from bs4 import BeautifulSoup
 
 from ..display import escaping
 from ..version import __version__
-from .catalogue import Notebook, tags
-from .outputs import MARK, NARROW, SVG, fenced
+from .notebook import MARK, NARROW, SVG, Notebook, fenced, tags
 
 HIDDEN = "remove-cell"
 _IMAGES = {SVG: "svg", "image/png": "png", "image/jpeg": "jpg"}
@@ -48,7 +47,8 @@ def html(parts: Sequence[Part], command: str) -> str:
         heading["id"] = anchor = _unused(_slug(heading.get_text()), contents)
         contents[anchor] = heading.get_text()
     layout = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return jinja2.Template(layout, autoescape=True, keep_trailing_newline=True).render(
+    page: jinja2.Template = jinja2.Template(layout, autoescape=True, keep_trailing_newline=True)
+    return page.render(
         title=body.h1.get_text() if body.h1 else "Benchmark report",
         contents=contents,
         body=str(body),

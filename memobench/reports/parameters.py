@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import MemobenchError, suggest
-from .catalogue import Notebook, tags
+from .notebook import Notebook, tags
 
 _INJECTED_HEADING = "# Parameters\n"
 _TAKEN_BY = {
@@ -98,7 +98,7 @@ def _assignments(source: str) -> dict[str, bool]:
         statements = ast.parse("\n".join(lines)).body
     except (SyntaxError, ValueError):
         return {}  # the kernel will name the cell
-    found = {}
+    found: dict[str, bool] = {}
     for statement in statements:
         if isinstance(statement, ast.Assign | ast.AnnAssign):
             is_text = isinstance(statement.value, ast.Constant) and isinstance(statement.value.value, str)

@@ -16,7 +16,7 @@ from ..display.styled import VERDICT_COLOURS, Table
 from ..errors import MemobenchError
 from ..plots.figures import render
 from .narrow import for_a_phone
-from .outputs import MARK, NARROW, SVG, fenced
+from .notebook import MARK, NARROW, SVG, fenced
 
 _MOST_TO_DRAW_TWICE = 150_000  # characters of SVG; past this a second copy would bloat the page
 MOST_ROWS: Final = 300

@@ -11,7 +11,8 @@ import pandas as pd
 
 from ..errors import MemobenchError
 from . import inputs, parameters
-from .catalogue import NAMES, Notebook, read_template
+from .catalogue import NAMES, read_template
+from .notebook import Notebook
 
 SAMPLES: Final = "samples.parquet"
 TEMPLATE: Final = f"{inputs.FOLDER}/template.ipynb"

@@ -8,16 +8,19 @@ from numbers import Real
 import pandas as pd
 
 from .. import schema
+from ..analysis import columns
 from ..analysis.comparison import compare
+from ..analysis.frontier import frontier
 from ..analysis.leaks import leaks
 from ..analysis.pairs import pairs
 from ..analysis.rows import Table
 from ..analysis.summary import summarize
 from ..display.labels import Row
 from ..errors import MemobenchError
-from ..gates.baselines import Tolerance
+from ..gates.baselines import Tolerance, for_candidates
 from ..gates.budgets import budget_thresholds
 from ..gates.check import check
+from ..gates.findings import Findings
 from ..gates.limits import series
 from ..gates.result import CheckResult
 from ..gates.statistics import identity
@@ -70,7 +73,21 @@ class Subject:
                 pairs(Table(self.samples), self.baseline)
             except MemobenchError:
                 return None
-        return compare(self.samples, self.baseline, metric=self.metric, tolerance=self.tolerance)
+        return self.compared(self.metric, self.tolerance)
+
+    def compared(self, metric: Sequence[str] | None, tolerance: Tolerance = None) -> pd.DataFrame:
+        baseline = self.baseline
+        if isinstance(baseline, pd.DataFrame):  # matched to our candidates as the gate matches it
+            baseline = for_candidates(schema.conform(baseline), self.samples, Findings())
+        return compare(self.samples, baseline, metric=metric, tolerance=tolerance)
+
+    @cached_property
+    def frontier(self) -> pd.DataFrame | None:
+        """Return the points of quality against speed, if any case has more than one."""
+        if not self.scores or schema.MEASURE not in self.values(schema.PHASE):
+            return None
+        points = frontier(self.samples).dropna(subset=columns.MEDIAN_MS)
+        return points if points[schema.CASE].duplicated().any() else None
 
     @cached_property
     def limits(self) -> dict[str, Thresholds]:

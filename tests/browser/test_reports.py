@@ -1,4 +1,4 @@
-"""Each template's page in a real Chromium."""
+"""Each template's page in a real Chromium, and the other tests of reports that take many seconds."""
 
 import subprocess
 import sys
@@ -96,3 +96,11 @@ def test_an_adapted_copy_runs_under_memobench_and_plain_papermill(tmp_path):
     words = ["-p", "samples", saved.name, "-p", "baseline", "2", "-p", "metric", '["p95"]']
     subprocess.run([sys.executable, "-m", "papermill", template, "o.ipynb", *words], cwd=tmp_path, check=True)
     assert "slower than 2 at p95" in (tmp_path / "o.ipynb").read_text(encoding="utf-8")
+
+
+def test_plain_papermill_refuses_a_mistyped_parameter(tmp_path):
+    copy_template("run", tmp_path)
+    command = [sys.executable, "-m", "papermill", "run.ipynb", "out.ipynb", "-p", "titel", "x"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", errors="replace")
+    assert done.returncode
+    assert 'no parameter "titel"; did you mean "title"?' in done.stderr

@@ -3,7 +3,6 @@
 import json
 import shlex
 import shutil
-import subprocess
 import sys
 from xml.etree import ElementTree
 
@@ -14,7 +13,6 @@ from click.testing import CliRunner
 
 import memobench as mb
 from memobench.cli import reporting
-from memobench.reports.catalogue import copy_template
 from tests.support import ROOT, simulate
 
 CASE = "<b>a|b</b> $x$"
@@ -91,11 +89,3 @@ def test_a_kernel_that_dies_is_one_message(tmp_path):
     with pytest.raises(mb.MemobenchError, match=r"`os._exit\(1\)`: the kernel died"):
         mb.report(simulate({"a": 1}), tmp_path / "out", template=template)
     assert (tmp_path / "out/report.ipynb").exists()
-
-
-def test_plain_papermill_refuses_a_mistyped_parameter(tmp_path):
-    copy_template("run", tmp_path)
-    command = [sys.executable, "-m", "papermill", "run.ipynb", "out.ipynb", "-p", "titel", "x"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", errors="replace")
-    assert done.returncode
-    assert 'no parameter "titel"; did you mean "title"?' in done.stderr

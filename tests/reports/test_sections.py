@@ -11,7 +11,7 @@ from memobench import schema
 from memobench.plots.figures import offscreen
 from memobench.reports import Report
 from memobench.reports.authoring import SECTIONS
-from memobench.reports.outputs import NARROW, SVG
+from memobench.reports.notebook import NARROW, SVG
 from tests.support import simulate
 
 TIME = r"\d ?(ns|µs|ms|s)\b"
@@ -79,6 +79,15 @@ def test_a_single_candidate_gets_its_figures(baseline):
     assert "nothing to compare" in remark
 
 
+def test_a_sweep_opens_with_its_frontier():
+    points = [(8, 1, 0.7), (16, 2, 0.9), (32, 3, 0.8)]
+    samples = pd.concat(scored({"hnsw": ms}, {"hnsw": score}, param_ef=ef) for ef, ms, score in points)
+    assert conclusion(samples, "verdict")[0] == (
+        "search: on the frontier, fastest first, are "
+        "hnsw (ef=8, ndcg@10 0.7200), hnsw (ef=16, ndcg@10 0.9200)"
+    )
+
+
 def test_a_stub_is_named_and_its_quality_never_shown():
     samples = scored({"a": 1, "b": 2}, {"a": 0.9, "b": 0.5}, backend="stub")
     text = "\n".join(markdown(samples, name) for name in ("verdict", "overview", "quality", "frontier"))
@@ -117,7 +126,7 @@ def test_a_release_opens_with_the_gate_and_each_failure():
 
 
 def test_a_release_tells_of_lost_quality_that_nobody_gated():
-    before, after = scored({"a": 2}, {"a": 0.9}, seed=1), scored({"a": 2}, {"a": 0.5})
+    before, after = scored({"a": 2}, {"a": 0.9}, seed=1), scored({"b": 2}, {"b": 0.5})
     gate, loss, _ = conclusion(after, "gate", baseline=before)
     assert gate.startswith("Gate passed")
     assert "retrieves worse" in loss
@@ -205,8 +214,8 @@ def test_bad_settings_are_named(settings, message):
 
 
 def test_what_copies_of_the_first_templates_call_is_still_there():
-    sections = """verdict gate overview differences regressions budgets history conformance speed tail timeline
-        quality frontier load resources errors settings provenance"""
+    sections = """verdict gate overview differences regressions budgets history conformance speed tail
+        timeline quality frontier load resources errors settings provenance"""
     keywords = "title baseline metric tolerance strict thresholds history conformance"
     assert set(sections.split()) <= set(SECTIONS)
     assert set(keywords.split()) <= set(inspect.signature(Report).parameters)

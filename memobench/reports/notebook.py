@@ -1,11 +1,17 @@
-"""What the kernel's side and the page's side share, so that the latter need not import matplotlib."""
+"""What the kernel's side and the page's side share, kept apart since nbformat and matplotlib import slowly."""
 
 import re
-from typing import Final
+from typing import Any, Final
 
 MARK: Final = "memobench"  # in an output's metadata, where a chart has its name
 SVG: Final = "image/svg+xml"
 NARROW: Final = "application/vnd.memobench.narrow+xml"  # the same chart for a phone, which Jupyter ignores
+
+Notebook = Any  # nbformat's NotebookNode, a dict whose keys are attributes too
+
+
+def tags(cell: Notebook) -> list[str]:
+    return list(cell.metadata.get("tags", ()))
 
 
 def fenced(text: str, language: str) -> str:
