@@ -1,4 +1,4 @@
-"""What the kernel's side and the page's side share, kept apart since nbformat and matplotlib import slowly."""
+"""What the kernel and the pages both know of a notebook. It imports neither nbformat nor matplotlib."""
 
 import re
 from typing import Any, Final
