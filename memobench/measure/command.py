@@ -15,10 +15,9 @@ from typing import Any
 
 from .. import schema
 from ..errors import MemobenchError
-from .hooks import Context
+from .event_loop import resolve
+from .hooks import Context, call_hook
 from .meters import BYTES_PER_MB
-
-_RESERVED_HOOKS = ("run", "setup", "teardown", "score")
 
 
 class CommandError(Exception):
@@ -89,10 +88,8 @@ def command_hooks(
     """Return `settings` with the hooks that make a Case run the command."""
     if os.name != "posix":
         raise MemobenchError("Case.command needs Linux or macOS; time subprocess.run in a plain Case instead")
-    for hook in set(_RESERVED_HOOKS) & set(settings):
-        raise MemobenchError(
-            f"a command has its own {hook}; use before_each and after_each to prepare for it"
-        )
+    if "score" in settings:
+        raise MemobenchError("a command's output is discarded, so it has no score; use a plain Case for that")
     try:
         words = shlex.split(args) if isinstance(args, str) else [str(word) for word in args]
     except ValueError as error:
@@ -106,14 +103,18 @@ def command_hooks(
         "timeout": settings.get("timeout"),
     }
 
-    def setup(ctx: Context) -> _Spawners:
-        ctx.settings["command"] = shlex.join(words)
-        return _Spawners(job, settings.get("concurrency") or 1)
+    started: list[_Spawners] = []  # apart from ctx.state, which is the user's
 
-    return {
-        **settings,
-        "run": lambda ctx: ctx.state.run(),
-        "setup": setup,
-        "teardown": lambda ctx: ctx.state.close(),
-        "score": lambda usage: usage,
-    }
+    def setup(ctx: Context) -> Any:
+        ctx.settings["command"] = shlex.join(words)
+        state = resolve(call_hook(settings["setup"], ctx)) if settings.get("setup") else None
+        started.append(_Spawners(job, settings.get("concurrency") or 1))
+        return state
+
+    def teardown(ctx: Context) -> Any:
+        if started:
+            started.pop().close()
+        return call_hook(settings["teardown"], ctx) if settings.get("teardown") else None
+
+    hooks = {"run": lambda: started[-1].run(), "score": lambda usage: usage}
+    return {**settings, **hooks, "setup": setup, "teardown": teardown}

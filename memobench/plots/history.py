@@ -22,6 +22,8 @@ from .stamp import short_commit
 
 _calendar: Any = matplotlib.dates  # which has no type annotations
 
+# What the axis adds to ticks of years, months, days and so on. Days name their months as these begin.
+_OFFSETS = ["", "%Y", "%Y", "%Y-%b-%d", "%Y-%b-%d", "%Y-%b-%d %H:%M"]
 _POINTS = 4000  # in a whole chart
 _MARKED = 40  # runs, past which a line has no dots
 
@@ -87,4 +89,4 @@ def _dates(ax: Axes, first: float, last: float) -> None:
     ax.set_xlim(first - margin, last + margin)
     ticks = _calendar.AutoDateLocator(tz="UTC", minticks=3, maxticks=7)
     ax.xaxis.set_major_locator(ticks)
-    ax.xaxis.set_major_formatter(_calendar.ConciseDateFormatter(ticks, tz="UTC"))
+    ax.xaxis.set_major_formatter(_calendar.ConciseDateFormatter(ticks, tz="UTC", offset_formats=_OFFSETS))

@@ -151,3 +151,9 @@ def test_a_commands_words_stay_text(tmp_path):
     words = [sys.executable, "-c", code, "$HOME; touch x"]
     mb.run(mb.Case.command("c", words, cwd=tmp_path, env={"MORE": "!"}), iterations=1, warmup=0)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "$HOME; touch x!"}
+
+
+def test_a_command_can_be_set_up_and_torn_down(tmp_path):
+    folder = tmp_path / "made by setup"
+    assert mb.run(python("pass", cwd=folder, setup=folder.mkdir, teardown=folder.rmdir))["ok"].all()
+    assert not folder.exists()
