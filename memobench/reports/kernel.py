@@ -1,5 +1,6 @@
 """Running a notebook with papermill, in a kernel of this interpreter."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -20,6 +21,9 @@ from .catalogue import ERROR_MARKER
 from .notebook import Notebook, tags
 
 _START_SECONDS = 180
+
+# With no handler, Python would print papermill's warnings, which repeat or contradict our own messages.
+logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
 class _ThisInterpreter(AsyncKernelManager):
