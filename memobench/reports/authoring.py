@@ -110,7 +110,9 @@ class Report:
 
     def table(self, frame: pd.DataFrame) -> None:
         """Show any frame as `mb.table` does, and as a Markdown table in `report.md`."""
-        _show(pieces.table(styled(frame).frame))
+        # `mb.table` takes whatever has durations for samples, a user's own aggregate of them too.
+        is_own = isinstance(frame, pd.DataFrame) and schema.CASE not in frame
+        _show(pieces.table(frame if is_own else styled(frame).frame))
 
 
 def _metrics(metric: object) -> list[str] | None:
