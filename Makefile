@@ -9,8 +9,8 @@ demo: .venv/has-core
 
 # BLAS threads only get in each other's way when the tests already use every core.
 test: .venv/has-test
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope --nbval-lax \
-		tests memobench notebooks
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope \
+		--nbval-lax --nbval-current-env tests memobench notebooks
 
 lint: .venv/has-lint .venv/has-test
 	$(BIN)/ruff check .

@@ -152,11 +152,11 @@ class Rows:
             return None
         names = LEVELS[: LEVELS.index(level) + 1]
         sizes = [len(self.table.codes(name)[1]) + 1 for name in names]
-        labels = np.zeros(len(self), np.int32 if np.prod(sizes, dtype=float) < 2**31 else np.int64)
+        labels: Any = np.zeros(len(self), np.int32 if np.prod(sizes, dtype=float) < 2**31 else np.int64)
         for name, size in zip(names, sizes, strict=True):
             labels *= size
             labels += self.codes(name)
-        return labels
+        return np.asarray(labels)
 
     def process_of_each_block(self) -> Labels:
         """Return the label of each block's process, in the order of the blocks' labels."""

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+from ..decoding import decode
 from ..errors import MemobenchError
 
 File: TypeAlias = Path | zipfile.Path
@@ -19,8 +20,6 @@ DAMAGED = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeEr
 
 def read_text(file: File) -> str:
     """Return the text of a file, which may be gzipped."""
-    from bs4.dammit import UnicodeDammit
-
     try:
         size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
         _check_size(size, file)
@@ -30,7 +29,7 @@ def read_text(file: File) -> str:
         raise MemobenchError(f"{file}: cannot unpack ({error}); download or pack it again") from error
     except OSError as error:
         raise MemobenchError(f"{file}: cannot read ({error.strerror or error}); check the path") from error
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = decode(data)
     if not text or text.isspace():
         raise MemobenchError(f"{file}: the file is empty; download or write it again")
     if "\0" in text:

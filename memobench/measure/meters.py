@@ -68,7 +68,7 @@ class LoopDelayMeter:
     def begin(self, index: int) -> None:
         self._began[index], self._worst[index] = time.monotonic(), 0.0
         if self._timer is None:
-            self._tick()
+            self._timer = asyncio.get_running_loop().call_later(0, self._tick)
 
     def end(self, index: int) -> None:
         if index not in self._began:

@@ -83,9 +83,8 @@ def _title(keys: Row) -> str:
 
 def _label(series: Series, with_metric: bool) -> str:
     metric = units.metric_label(text_of(series.keys, columns.METRIC)) if with_metric else ""
-    return ", ".join(
-        filter(None, (series.candidate, settings_label({**series.keys, schema.PHASE: None}), metric))
-    )
+    who = "this run" if series.candidate == schema.DEFAULT_CANDIDATE else series.candidate
+    return ", ".join(filter(None, (who, settings_label({**series.keys, schema.PHASE: None}), metric)))
 
 
 def _draw(ax: Axes, row: int, result: Row, colour: str) -> list[float]:

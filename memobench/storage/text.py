@@ -8,8 +8,7 @@ import zlib
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from bs4.dammit import UnicodeDammit
-
+from ..decoding import decode
 from ..errors import MemobenchError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -45,10 +44,6 @@ def read_text(path: PathLike) -> str:
     if not text or text.isspace():
         raise MemobenchError(f"{path}: the file is empty; write it again")
     return text
-
-
-def decode(data: bytes) -> str:
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def _check_size(size: int, path: PathLike) -> None:

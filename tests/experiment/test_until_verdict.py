@@ -8,7 +8,7 @@ import memobench as mb
 from memobench.experiment import looks
 from memobench.stats import location
 from memobench.stats.significance import share_of_alpha
-from tests.support import FakeClock, simulate
+from tests.support import simulate
 
 
 def noisy(clock, ms, noise):
@@ -29,11 +29,23 @@ def test_rounds_are_added_until_the_verdict_which_a_saved_run_gives_too(clock, t
     assert mb.compare(mb.load(tmp_path / "run.parquet"))["verdict"].tolist() == ["worse"]
 
 
-def test_processes_are_added_too():
-    clock = FakeClock()
-    samples = mb.run({"a": clock.taking(1), "b": clock.taking(2)}, clock=clock, until="verdict", processes=2)
+def test_processes_are_added_too(tmp_path):
+    now, tally = [0], tmp_path / "tally"
+
+    def pace():  # two replicates that disagree, and then steady ones
+        with tally.open("a") as file:
+            file.write("x")
+            return {1: 1800, 2: 2200}.get(file.tell(), 2000)
+
+    def call(ctx):
+        now[0] += ctx.state
+
+    cases = [
+        mb.Case("c", call, candidate=name, setup=setup) for name, setup in (("a", lambda: 1000), ("b", pace))
+    ]
+    samples = mb.run(cases, clock=lambda: now[0], until="verdict", processes=2)
     assert mb.compare(samples)[["design", "verdict"]].values.tolist() == [["processes", "worse"]]
-    assert set(samples["stopping"]) == {"verdict"}
+    assert (samples["process"].nunique(), samples["looks"][0], samples["stopping"][0]) == (3, 2, "verdict")
 
 
 def test_time_runs_out(clock, monkeypatch):

@@ -112,7 +112,7 @@ def test_a_blocking_call_shows_as_loop_delay_and_an_awaited_one_does_not(clock, 
 
     samples = mb.run({"waits": waits, "blocks": blocks}, clock=clock, iterations=10, track=["loop_delay"])
     delays = mb.summarize(samples).set_index("candidate")["loop_delay_ms"]
-    assert delays["blocks"] == pytest.approx(19)
+    assert delays["blocks"] == pytest.approx(20)
     assert delays["waits"] <= 1.01
     assert mb.compare(samples, metric="loop_delay_ms")["verdict"].tolist() == ["worse"]
 
