@@ -1,0 +1,66 @@
+"""The examples of the README and the manual run, each page in one folder and one interpreter."""
+
+import inspect
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import memobench as mb
+from memobench.cli import main
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^(<!-- not run: .+ -->\n)?```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
+
+
+def as_program(page):
+    """Return Python that does what a reader who follows the page would do."""
+    steps = []
+    for not_run, language, title, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if not_run:
+            continue
+        if title:
+            steps.append(f"__import__('memobench.atomic').atomic.write_text({title!r}, {text!r})")
+        elif language == "sh":
+            steps.append(f"__import__('subprocess').run(['bash', '-ec', {text!r}], check=True)")
+        elif language == "python":
+            steps.append(text)
+    return "\n".join(steps)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if as_program(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, repository, tmp_path):
+    (tmp_path / "page.py").write_text(as_program(page), encoding="utf-8")
+    environment = {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(repository.root),
+        "MEMOBENCH_CACHE": str(tmp_path / "cache"),
+        **{f"GIT_{role}_{part}": "docs" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")},
+    }
+    done = subprocess.run(
+        [sys.executable, tmp_path / "page.py"], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_reference_names_the_whole_public_surface():
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    modules = [mb, *(member for name in mb.__all__ if inspect.ismodule(member := getattr(mb, name)))]
+    names = [name for module in modules for name in module.__all__] + [*main.commands]
+    assert [name for name in names if not re.search(rf"`[^`]*\b{name}\b", reference)] == []
