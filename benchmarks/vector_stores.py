@@ -52,14 +52,21 @@ def suite(corpus, dsn):
         both += mb.workloads.recall(stores, corpus.documents, corpus.queries, TOP_K, FILTER, name="filtered")
         return [case for case in both if case.name in wanted]
 
-    def graph_queries(ef_search):
-        stores = graph_stores(dsn, ef_search=ef_search)
-        return cases({name: BuiltOnce(store) for name, store in stores.items()}, *QUERY_CASES)
-
+    # Each setting is a candidate, and not a point of a sweep, so that all of them take turns.
+    graphs = {
+        f"{name}, ef_search={ef_search}": BuiltOnce(store)
+        for ef_search in EF_SEARCH
+        for name, store in graph_stores(dsn, ef_search=ef_search).items()
+    }
     # Neither the filter nor ef_search changes an upsert, so that is timed once.
     upserts = cases(exact_stores() | graph_stores(dsn), "unfiltered/upsert")
-    swept = mb.sweep(graph_queries, ef_search=EF_SEARCH)
-    return mb.Suite("vector stores", [*cases(exact_stores(), *QUERY_CASES), *swept, *upserts])
+    return mb.Suite("vector stores", [*cases(exact_stores() | graphs, *QUERY_CASES), *upserts])
+
+
+def by_store(samples):
+    """Return the samples with `ef_search` as a parameter, so that the chart joins each store's points."""
+    parts = samples["candidate"].str.extract(r"([^,]+)(?:, ef_search=(\d+))?")
+    return samples.assign(candidate=parts[0], param_ef_search=parts[1].astype(float))
 
 
 def main():
@@ -73,7 +80,7 @@ def main():
 
     samples = mb.run(suite(mb.corpora.synthetic(options.size, 384, 0), dsn), seed=0)
     mb.save(samples, options.out / "datasets/vector-stores/samples.parquet")
-    chart = mb.plot.frontier(samples, quality=f"knn_recall@{TOP_K}", at_least=ENOUGH_RECALL)
+    chart = mb.plot.frontier(by_store(samples), quality=f"knn_recall@{TOP_K}", at_least=ENOUGH_RECALL)
     mb.plot.save(chart, options.out / "docs/images/vector-stores.svg")
 
     points = mb.frontier(samples).sort_values("case", ascending=False, kind="stable")
