@@ -34,8 +34,12 @@ def python(folder, *arguments):
     """Return what a fresh interpreter prints, and how long it took with its start-up."""
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).resolve().parent)}
     started = time.perf_counter()
-    output = subprocess.check_output([sys.executable, *arguments], cwd=folder, env=environment, text=True)
-    return output.strip(), time.perf_counter() - started
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    return done.stdout.strip(), time.perf_counter() - started
 
 
 def pytest_benchmark_median_s(statement):

@@ -140,7 +140,7 @@ def _label(ax: Axes, texts: Mapping[int, str], x: Floats, y: Floats, floor: floa
         taken.append((0, to_shares.transform((ax.get_xlim()[0], floor))[1], 1, 0))
     for row, text in texts.items():
         text = shortened(text, 30)
-        width = _LETTER_WIDTH * len(text)
+        width = _LETTER_WIDTH * (len(text) + 1)
         for right, up in ((True, False), (True, True), (False, True), (False, False)):
             left = places[row][0] + (0.012 if right else -0.012 - width)
             bottom = places[row][1] + (0.021 if up else -0.021 - _LABEL_HEIGHT)
