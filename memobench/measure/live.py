@@ -41,7 +41,9 @@ class Player(Protocol):
 
     def close(self) -> Status: ...
 
-    def leave(self) -> None: ...
+    def dismiss(self) -> None: ...
+
+    def wait_for_exit(self) -> None: ...
 
 
 class LiveCase:
@@ -89,10 +91,13 @@ class LiveCase:
             own_failure = self._run_hook("teardown", self.case.teardown, limit)
         return self._status(own_failure or failure)
 
-    def leave(self) -> None:
+    def dismiss(self) -> None:
         self.crew.dismiss()
         if self._background:
-            self._background.leave()
+            self._background.dismiss()
+
+    def wait_for_exit(self) -> None:
+        """Return at once, since a thread may be stuck in a call for good."""
 
     def _play_beside(self, background: LiveCase, order: Order) -> list[Block]:
         load = Turn(

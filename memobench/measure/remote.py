@@ -90,10 +90,12 @@ class Worker:
             return self.receive()
         return None
 
-    def leave(self) -> None:
+    def dismiss(self) -> None:
+        with suppress(OSError):
+            self._launched.requests.send(None)
+
+    def wait_for_exit(self) -> None:
         with self._launched.requests, self._launched.lifeline:
-            with suppress(OSError):
-                self._launched.requests.send(None)
             if self._launched.exit_code(_GRACE_S) is None:
                 self._kill(("WorkerCrashed", "the worker was stopped"))
 
@@ -126,7 +128,8 @@ def call_in_worker(function: Callable[[], Any], python: str | None) -> Any:
         worker.send("call", cloudpickle.dumps(function))
         return worker.receive()
     finally:
-        worker.leave()
+        worker.dismiss()
+        worker.wait_for_exit()
 
 
 class RemoteCase:
@@ -154,8 +157,11 @@ class RemoteCase:
     def close(self) -> Status:
         return Status() if self._recipe or self._unloadable else Status(**self._ask("close"))
 
-    def leave(self) -> None:
-        self._worker.leave()
+    def dismiss(self) -> None:
+        self._worker.dismiss()
+
+    def wait_for_exit(self) -> None:
+        self._worker.wait_for_exit()
 
     def _load(self) -> None:
         if recipe := self._recipe:

@@ -31,10 +31,13 @@ class Replicate:
 
     def run(self, player_for: Callable[[Case], Player], again: Callable[[], bool] = bool) -> None:
         """Take all the samples; the timed rounds are repeated for as long as `again` says."""
-        with ExitStack() as leaving:
+        # All are dismissed before any is waited for, so that workers exit side by side.
+        with ExitStack() as waiting, ExitStack() as dismissing:
             for case, series in zip(self._cases, self.series, strict=True):
-                self._seats.append(Seat(case, self._options, player_for(case), series))
-                leaving.callback(self._seats[-1].player.leave)
+                player = player_for(case)
+                waiting.callback(player.wait_for_exit)
+                dismissing.callback(player.dismiss)
+                self._seats.append(Seat(case, self._options, player, series))
             self._take_cold_calls()
             # In a fresh order each time, since who allocates first can decide who is faster.
             with _opened(self._shuffled()):

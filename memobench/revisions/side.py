@@ -135,4 +135,4 @@ def _try_once(case: Case) -> None:
         if not live.open().failure:
             live.play(Order(0, settle=1))
     live.close()
-    live.leave()
+    live.dismiss()
