@@ -21,7 +21,7 @@ _MEASURES_OF_TRACK = {
 @click.option("--save", "save_to", type=click.Path(path_type=Path), help="Save the samples to this file.")
 @metric_option
 @tolerance_option
-@run_options(processes=6)
+@run_options(processes=None)
 @format_option
 @click.pass_context
 def against(

@@ -87,14 +87,18 @@ dask_option = click.option(
 )
 
 
-def run_options(*, processes: int) -> Callable[[Command], Command]:
-    """Return a decorator that adds the options of `mb.run`, under its own names."""
+def run_options(*, processes: int | None) -> Callable[[Command], Command]:
+    """Return a decorator that adds the options of `mb.run`, under its own names.
+
+    With `processes=None` the command goes on until the verdict, unless it is given a number.
+    """
+    open_ended = processes is None
     options = [
         click.option(
             "--processes",
             type=int,
             default=processes,
-            show_default=True,
+            show_default="6, and more until the verdict" if open_ended else True,
             help="Repeat in this many sets of fresh workers.",
         ),
         click.option("--iterations", type=int, help="Timed calls of each candidate. [default: 200]"),
@@ -111,7 +115,10 @@ def run_options(*, processes: int) -> Callable[[Command], Command]:
             "--until", type=click.Choice(["verdict"]), help="Go on until the comparisons are decided."
         ),
         click.option(
-            "--max-time", type=float, metavar="SECONDS", help="The limit for --until. [default: 60]"
+            "--max-time",
+            type=float,
+            metavar="SECONDS",
+            help=f"How long to wait for a verdict. [default: {30 if open_ended else 60}]",
         ),
     ]
 

@@ -18,6 +18,7 @@ from ..display.labels import case_label, records
 from ..errors import MemobenchError
 from ..experiment.conductor import Conductor
 from ..experiment.settings import USUAL_PROCESSES, Settings
+from ..measure import schedule
 from ..measure.block import Options
 from ..measure.case import Case, Suite, group_key
 from ..measure.outline import from_outline
@@ -29,6 +30,7 @@ from . import git
 from .side import Side, Source, find_case, is_source_in, survey
 
 WORKING_TREE = "working tree"
+_USUAL_MAX_TIME_S = 30.0
 
 
 def against(
@@ -37,14 +39,15 @@ def against(
     *,
     python: str | None = None,
     setup: str | None = None,
-    processes: int = USUAL_PROCESSES,
+    processes: int | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """Return samples of a benchmark file's cases for two candidates: `ref`, and then "working tree".
 
     Both run the working tree's `file`, each importing its own side's code. `ref` is the main branch by
     default, and may be "yesterday". `setup` is a shell command that is run in the ref's checkout first,
-    and `python` the interpreter for that side. The other settings are those of `mb.run`.
+    and `python` the interpreter for that side. Unless `processes` fixes their number, six replicates are
+    run, and then more until the verdict or `max_time` (30 s). The other settings are those of `mb.run`.
 
     >>> mb.compare(mb.against("bench.py", "main"))  # doctest: +SKIP
     """
@@ -56,6 +59,11 @@ def against(
         root = git.find_root(folder)
     except MemobenchError:
         root = git.find_root(Path.cwd())  # the file may be kept outside the project
+    if processes is None:
+        # On a noisy machine six leave a small slowdown inconclusive, which a gate lets through.
+        settings["until"] = settings.get("until") or "verdict"
+        if settings.get("max_time") is None:
+            settings["max_time"] = _USUAL_MAX_TIME_S
     return _measure(
         str(path.resolve()), ref, root, [folder], python, setup, {"processes": processes, **settings}
     )
@@ -103,6 +111,8 @@ def _measure(
         surveys = {label: _survey(label, side, source) for label, side in reversed(sides.items())}
         _check_sides_differ(root, surveys[name], surveys[WORKING_TREE])
         suites, loaders = _pair_up(sides, surveys, source)
+        if all(len(group) < 2 for group in schedule.groups(loaders)):
+            checked = replace(checked, max_time=None)  # every case is new or gone: no verdict to wait for
 
         def recipe(case: Case, options: Options) -> Recipe:
             return Recipe.loading(loaders[case], options, sides[case.candidate].python)

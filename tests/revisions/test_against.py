@@ -136,6 +136,22 @@ def test_the_command_exits_with_1_on_worse_and_lists_new_and_gone_cases(reposito
     assert better.exit_code == 0
 
 
+def test_it_goes_on_until_the_verdict_unless_given_a_number_of_processes(repository):
+    repository.commit({"store.py": store(1), "bench.py": BENCH})
+    repository.write({"store.py": store("1 / 0")})
+    for processes, ending in {None: [6, "verdict"], 1: [1, "count"]}.items():
+        samples = mb.against("bench.py", processes=processes, iterations=2, warmup=0)
+        assert [samples["process"].nunique(), *samples["stopping"].unique()] == ending
+
+
+def test_with_only_new_and_gone_cases_there_is_no_verdict_to_wait_for(repository):
+    bench = "import memobench as mb, store\nsuite = mb.Suite('s', [mb.Case(store.NAME, dict)])"
+    repository.commit({"store.py": "NAME = 'old'", "bench.py": bench})
+    repository.write({"store.py": "NAME = 'fresh'"})
+    samples = mb.against("bench.py", processes=1, until="verdict", iterations=1)
+    assert set(samples["case"]) == {"old", "fresh"}
+
+
 def test_ctrl_c_leaves_nothing_behind(repository, tmp_path):
     repository.commit({"store.py": store(1), "bench.py": BENCH})
     repository.write({"store.py": "import os, signal\n" + store("os.killpg(0, signal.SIGINT)")})
