@@ -56,7 +56,7 @@ def figures(folder, trials):
     run_pyperf = ("theirs.py", "--quiet", "--inherit-environ=PYTHONPATH", "--output")
     pyperf_s = [python(folder, *run_pyperf, "0.json")[1]]
     medians = [pytest_benchmark_median_s("benchmark(stretched, query, database(), 1)")]
-    unchanged, slowed, pyperf_alarms = [], [], []
+    unchanged, slowed, pyperf_alarms, imports_s = [], [], [], []
     # The tools take turns, so that they all meet the same machine.
     for trial in range(trials):
         unchanged.append(python(folder, "ours.py", "1", str(trial)))
@@ -64,6 +64,7 @@ def figures(folder, trials):
         if trial % 5 < 2:
             slowed.append(python(folder, "ours.py", "1.05", str(trial)))
         if trial % 10 == 0:
+            imports_s.append(python(folder, "-c", "import pandas, scipy.stats")[1])
             files = [f"{number}.json" for number in (len(pyperf_s) - 1, len(pyperf_s))]
             pyperf_s.append(python(folder, *run_pyperf, files[1])[1])
             pyperf_alarms.append(
@@ -73,6 +74,7 @@ def figures(folder, trials):
     ours_s, theirs_s = statistics.median(took for _, took in slowed), 2 * statistics.median(pyperf_s)
     detail = f"{ours_s:.1f} and {theirs_s:.1f} s"
     yield at_most("time to a verdict on +5%, to pyperf's two runs", ours_s / theirs_s, 0.1, detail=detail)
+    yield Figure("of that, starting Python with pandas and scipy", f"{statistics.median(imports_s):.1f} s")
     yield rate("that verdict is right", [verdict == "worse" for verdict, _ in slowed], least=90)
     yield rate(
         'false alarms, `until="verdict"`',

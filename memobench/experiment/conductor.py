@@ -23,6 +23,7 @@ from ..measure.frame import FrameBuilder
 from ..measure.live import LiveCase
 from ..measure.remote import Recipe, RemoteCase
 from ..measure.replicate import FailedFast, Replicate
+from ..measure.roughness import is_rough
 from ..measure.scale_out import replicates_on
 from ..measure.seat import Series
 from ..redaction import redact_settings
@@ -135,7 +136,10 @@ class Conductor:
                     group.replicates.append(series)
                     advance(1)
             else:
-                replicate(done).run(lambda case: RemoteCase(case, self._recipes[case], self._options))
+                replicate(done).run(
+                    lambda case: RemoteCase(case, self._recipes[case], self._options),
+                    lambda: group.looks is not None and is_rough(group.replicates[-1]),
+                )
 
     def _progress_bar(self) -> Any:
         wanted = self._settings.progress

@@ -48,6 +48,21 @@ def test_processes_are_added_too(tmp_path):
     assert (samples["process"].nunique(), samples["looks"][0], samples["stopping"][0]) == (3, 2, "verdict")
 
 
+@pytest.mark.parametrize(
+    ("ns", "noise", "until", "rounds"),
+    [(1e4, 0.5, "verdict", 80), (1e4, 0.01, "verdict", 20), (1e6, 0.5, "verdict", 20), (1e4, 0.5, None, 20)],
+)
+def test_a_replicate_repeats_its_rounds_only_if_they_are_noisy_and_short(ns, noise, until, rounds):
+    now = [0]
+
+    def taking(ns):
+        chance = random.Random(ns)
+        return lambda: now.append(now.pop() + round(ns * chance.lognormvariate(0, noise)))
+
+    samples = mb.run({"a": taking(ns), "b": taking(2 * ns)}, clock=lambda: now[0], until=until, processes=2)
+    assert samples.groupby("process")["block"].nunique().tolist() == [rounds, rounds]
+
+
 def test_time_runs_out(clock, monkeypatch):
     seconds = itertools.count()
     monkeypatch.setattr(looks.time, "monotonic", lambda: next(seconds))
