@@ -88,6 +88,8 @@ _BY_NAME: Final = {
     schema.CORRECT: _SCORE,
     schema.F1: _SCORE,
     schema.EVIDENCE_RECALL: _SCORE,
+    schema.ANSWER_RECALL: _SCORE,
+    schema.PASSED: _SCORE,
     schema.ABSTAINED: _FLAG,
     schema.ABSTAINED_ANSWERABLE: _FLAG,
     schema.ABSTAINED_UNANSWERABLE: _FLAG,
@@ -107,7 +109,10 @@ _TIME_STATISTIC = re.compile(r"(median|mean|total|min|max|p(\d{1,2}(?:\.\d+)?))(
 _SHARES: Final = {MEDIAN: 0.5, "mean": None, TOTAL: None, "min": 0.0, "max": 1.0}
 
 # The scores that stand for quality as a whole, most telling first.
-_HEADLINE_SCORES: Final = (schema.CORRECT, schema.F1, schema.EVIDENCE_RECALL, "knn_recall@", "ndcg@")
+_HEADLINE_SCORES: Final = (
+    *(schema.CORRECT, schema.F1, schema.EVIDENCE_RECALL, schema.ANSWER_RECALL, schema.PASSED),
+    *("knn_recall@", "ndcg@"),
+)
 # Parameters that set the task, and not a candidate's way of doing it. Rows that differ in one are no rivals.
 CONDITIONS: Final = frozenset(
     schema.PARAM_PREFIX + name

@@ -57,6 +57,11 @@ SESSION: Final = "session"  # which call timed the row, in a run that several ca
 CPU_SHARE: Final = "cpu_share"  # the process's CPU time over the wall time, in the row's block
 UNRECORDED_ERROR: Final = "unrecorded_error"  # the type of error that the block's unrecorded calls raised
 BUSY_THREAD: Final = "busy_thread"  # a thread that this candidate left running in its rivals' turns
+PENDING: Final = "pending"  # the row's call has not been made, so it is neither a success nor a failure
+DROPPED: Final = "dropped"  # the reader or the judge cannot take this question, so nobody is scored on it
+UNRELIABLE: Final = "unreliable"  # the scores, with commas between, that are shown but decide nothing
+TERMS: Final = "terms"  # a hash of an evaluation's data, budgets, reader, judge and prompts
+IDENTITY: Final = "identity"  # a hash of the candidate's code and settings
 STORED: Final = "stored"  # how many documents the store holds after the call
 
 # Measures that memobench itself takes.
@@ -78,10 +83,14 @@ ABSTAINED: Final = "abstained"
 ABSTAINED_ANSWERABLE, ABSTAINED_UNANSWERABLE = ("abstained_answerable", "abstained_unanswerable")
 TRUNCATED: Final = "truncated"  # the reader's answer reached its length limit
 EVIDENCE_RECALL: Final = "evidence_recall"
+ANSWER_RECALL: Final = "answer_recall"
+PASSED: Final = "passed"  # a check of a behaviour; missing if the system does not offer it
 CONTEXT_TOKENS: Final = "context_tokens"
 LLM_CALLS: Final = "llm_calls"
 INPUT_TOKENS: Final = "input_tokens"
 OUTPUT_TOKENS: Final = "output_tokens"
+EMBEDDING_TOKENS: Final = "embedding_tokens"
+MODEL_MS: Final = "model_ms"  # the time spent waiting for a model
 COST_USD: Final = "cost_usd"
 RETRY_CALLS: Final = "retry_calls"  # our own retries inside a system's call
 JUDGE_COST_USD: Final = "judge_cost_usd"  # the evaluation's own cost, and no candidate's
@@ -92,6 +101,7 @@ INDEX_MB: Final = "index_mb"
 
 BYTES_PER_MB: Final = 2**20
 PARAM_PREFIX: Final = "param_"
+PARAM_BUDGET: Final = "param_budget"  # the context's size, where one evaluation tried several
 STAMPS: Final = "runs"  # samples.attrs[STAMPS][run] is that run's long stamp
 SAVE_ERROR: Final = "save_error"  # in a stamp: why the run's `save_to` could not be written
 
@@ -101,6 +111,7 @@ UNFINISHED: Final = "unfinished"  # the run was killed or capped, or has results
 CUT_SHORT: Final = (INTERRUPTED, UNFINISHED)  # the values of `stopping` in a run that did not finish
 MODEL_LABELLED: Final = "model-labelled"
 EVALUATE_QUESTION, EVALUATE_INGEST = ("evaluate/question", "evaluate/ingest")
+EVALUATE_BEHAVIOUR: Final = "evaluate/behaviour"
 INDEX_BUILD, INDEX_QUERY, INDEX_QUERY_AFTER_CHURN = ("index/build", "index/query", "index/query_after_churn")
 REAL, STUB = ("real", "stub")
 DEFAULT_CANDIDATE: Final = "default"
@@ -136,6 +147,7 @@ DTYPES: Final[Mapping[str, str]] = {
 RESERVED: Final = frozenset(
     {*DTYPES, LOOKS, TOLERANCE, LAG_MS, CASE_WALL_MS, ALLOCATED_AT, CATEGORY, CLUSTER, HITS, LABELS}
     | {CONTROL, ANSWERABLE, HEADLINE, DOUBTED, SESSION, CPU_SHARE, UNRECORDED_ERROR, BUSY_THREAD, STORED}
+    | {PENDING, DROPPED, UNRELIABLE, TERMS, IDENTITY}
 )
 
 # What a missing column means. Any other stays missing: nothing is invented.

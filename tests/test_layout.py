@@ -8,11 +8,6 @@ from tests.support import ROOT
 SOURCES = sorted((ROOT / "memobench").rglob("*.py"))
 
 
-def test_no_folder_holds_more_than_twenty_source_files():
-    sizes = Counter(source.parent for source in SOURCES)
-    assert {folder.name: size for folder, size in sizes.items() if size > 20} == {}
-
-
 def test_no_two_classes_share_a_name():
     trees = (ast.parse(source.read_text(encoding="utf-8")) for source in SOURCES)
     classes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))

@@ -28,7 +28,7 @@ class Conversations:
     conversations: Mapping[str, Sequence[Chat]]
     questions: Sequence[Query]
     _: KW_ONLY
-    rules: Literal["locomo", "longmemeval"] | None = None  # whose rules score the answers
+    rules: Literal["locomo", "longmemeval", "beam"] | None = None  # whose rules score the answers
     labels: str | None = None  # "model-labelled" where a model wrote the questions
 
     def __post_init__(self) -> None:

@@ -34,6 +34,8 @@ class Query:
     category: str | None = None
     conversation: str | None = None  # it is asked of this conversation's documents or chats alone
     answer: str | None = None
+    alternatives: Sequence[str] = ()  # further gold answers, of which the best match counts
+    rubric: Sequence[str] = ()  # the points that the judge scores one by one, in place of the gold answer
     time: datetime | None = None  # when it was asked
     answerable: bool = True  # if not, the right answer is to say so
     doubted: bool = False  # errata say that its answer is wrong
