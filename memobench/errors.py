@@ -12,6 +12,10 @@ class MemobenchError(ValueError):
         return [f"MemobenchError: {self}"]
 
 
+class StartError(MemobenchError):
+    """A system could not be installed or started. An evaluation leaves it out, names it, and goes on."""
+
+
 class MemobenchWarning(UserWarning):
     """Something weakens a result without preventing it."""
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..cases.case import Case, Hook, Suite, group_key
+from ..cases.clock import DEFAULT_CLOCK
 from ..cases.suites import as_suite, case_in_file
 from ..measure.block import TimingOptions
-from ..measure.clock import DEFAULT_CLOCK
 from ..measure.workers.remote import WorkerSpec
 from .runner import Runner
 from .settings import Settings

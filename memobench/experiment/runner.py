@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 
 from .. import metrics, schema
 from ..cases.case import Case, Suite
+from ..cases.clock import real_time
 from ..errors import MemobenchError, MemobenchWarning
 from ..measure.block import BlockResult, BlockSpec, TimingOptions
-from ..measure.clock import real_time
 from ..measure.local import CaseRunner, LocalCase
 from ..measure.schedule import rounds
 from ..measure.schedule.allocation import RoundAllocator

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ..cases.case import MAX_ITERATIONS, MAX_WARMUP, check_count, check_positive
+from ..cases.clock import DEFAULT_CLOCK, Clock, checked_clock
 from ..errors import MemobenchError, suggest
 from ..measure.block import TimingOptions
-from ..measure.clock import DEFAULT_CLOCK, Clock, checked_clock
 from ..measure.workers.executors import as_executor
 
 MAX_PROCESSES = 1_000

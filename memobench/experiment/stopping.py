@@ -7,7 +7,7 @@ import pandas as pd
 
 from .. import columns, metrics, schema
 from ..analysis.comparison import compare
-from ..measure.clock import real_time
+from ..cases.clock import real_time
 
 
 class StoppingRule:

@@ -3,12 +3,15 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 HIDDEN = "***"
 # Shorter values, such as "1" or "true", would blank out ordinary words.
 _SHORTEST_SECRET = 8
+_LONGEST_MESSAGE = 500
+_LONGEST_REDACTED = 5_000  # far past the cut, so that the cut never hides a secret from redaction
 
 _KEY = r"(?:api|access|account|private|secret|subscription)[-_]?keys?"
 # "token" must end the name, so that `tokenizer` and `max_tokens` stay readable.
@@ -100,3 +103,16 @@ def _without_home(text: str) -> str:
     if home not in text or not Path(home).name:
         return text
     return re.sub(rf"(?<![\w.~-]){re.escape(home)}(?![\w-]|\.\w)", "~", text)
+
+
+def describe(error: BaseException, during: str = "") -> tuple[str, str]:
+    """Return an error as a row holds it: its type, and a short message without secrets."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return _failure(type(error).__name__, during, str(error)[:_LONGEST_REDACTED])
+
+
+@lru_cache(maxsize=256)
+def _failure(kind: str, during: str, message: str) -> tuple[str, str]:
+    message = redact(message.encode(errors="backslashreplace").decode())[:_LONGEST_MESSAGE]
+    return kind, f"{during}: {message}" if during else message

@@ -9,17 +9,13 @@ import math
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from .. import schema
-from ..files.redaction import redact
-from .clock import Clock, real_time
+from ..cases.clock import Clock, real_time
 
 Failure = tuple[str, str]  # the error's type and its message
 
 NEVER = -(2**63)  # the start and end of a call that was owed but not made
-LONGEST_MESSAGE = 500
-_LONGEST_REDACTED = 5_000  # far past the cut, so that the cut never hides a secret from redaction
 _CALLS_FOR_TYPICAL = 15
 
 
@@ -116,16 +112,3 @@ class BlockResult:
 
 
 PartSink = Callable[[BlockResult], None]  # takes the partial results of a long block
-
-
-def describe(error: BaseException, during: str = "") -> Failure:
-    """Return an error as a row holds it: short, and without secrets."""
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    return _failure(type(error).__name__, during, str(error)[:_LONGEST_REDACTED])
-
-
-@lru_cache(maxsize=256)
-def _failure(kind: str, during: str, message: str) -> Failure:
-    message = redact(message.encode(errors="backslashreplace").decode())[:LONGEST_MESSAGE]
-    return kind, f"{during}: {message}" if during else message

@@ -11,8 +11,8 @@ from .. import schema
 from ..cases import event_loop
 from ..cases.case import MAX_ITERATIONS, Case, Hook
 from ..cases.hooks import CallHooks, Context, call_hook
-from ..files.redaction import redact_settings
-from .block import BlockResult, BlockSpec, Failure, PartSink, TimingOptions, describe
+from ..files.redaction import describe, redact_settings
+from .block import BlockResult, BlockSpec, Failure, PartSink, TimingOptions
 from .probe import probe_ns
 from .timing.activity import CpuUsage, ThreadWatch
 from .timing.block_run import BlockRun

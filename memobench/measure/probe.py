@@ -1,6 +1,6 @@
 """The probe: fixed work whose time tells how fast the machine was beside a block."""
 
-from .clock import Clock
+from ..cases.clock import Clock
 
 
 def _work() -> int:

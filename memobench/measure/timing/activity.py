@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from ...cases.clock import real_time
 from ..block import BlockResult
-from ..clock import real_time
 from .daemon_pool import PoolThread
 
 _PAUSE_NS = 4_000_000

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from ... import schema
 from ...cases import event_loop
 from ...cases.hooks import Context
-from ..block import NEVER, BlockResult, BlockSpec, PartSink, describe
+from ...files.redaction import describe
+from ..block import NEVER, BlockResult, BlockSpec, PartSink
 from ..schedule.cores import move_to_core
 from .daemon_pool import MOST_STUCK
 from .loop import TimingLoop

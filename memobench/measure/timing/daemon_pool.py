@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
-from ..clock import real_time
+from ...cases.clock import real_time
 
 # Past this many threads that are stuck in calls, no more calls are risked.
 MOST_STUCK = 64

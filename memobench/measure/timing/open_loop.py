@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ... import schema
+from ...cases.clock import Clock, real_time
 from ..block import NEVER
-from ..clock import Clock, real_time
 from .recorder import Recorder
 
 MOST_BACKLOG_CALLS = 10_000

@@ -2,8 +2,8 @@
 
 import threading
 
+from ...cases.clock import real_time
 from ..block import PartSink
-from ..clock import real_time
 from .recorder import Recorder
 
 _INTERVAL_S = 0.1

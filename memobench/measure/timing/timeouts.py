@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...cases import event_loop
-from ..clock import Clock, real_time
+from ...cases.clock import Clock, real_time
 
 # A late call that still returns keeps its thread, and with it any thread-bound state, so it gets as long
 # again, and at least this. A coroutine is cancelled at its timeout, and gets longer to clean up.

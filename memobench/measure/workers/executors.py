@@ -11,10 +11,11 @@ from typing import Any
 import cloudpickle
 
 from ...cases.case import Case
+from ...cases.clock import real_time
 from ...cases.spec import case_spec, from_spec
 from ...errors import MemobenchError
-from ..block import BlockResult, BlockSpec, TimingOptions, describe
-from ..clock import real_time
+from ...files.redaction import describe
+from ..block import BlockResult, BlockSpec, TimingOptions
 from ..schedule import rounds
 from ..schedule.candidate_state import BlockSink, CandidateResult
 from ..schedule.replicate import FailedFast, Replicate

@@ -10,8 +10,8 @@ import cloudpickle
 
 from ...cases.case import Case
 from ...errors import MemobenchError
-from ...files.redaction import redact
-from ..block import BlockResult, BlockSpec, Failure, PartSink, TimingOptions, describe
+from ...files.redaction import describe, redact
+from ..block import BlockResult, BlockSpec, Failure, PartSink, TimingOptions
 from ..local import Status
 from ..schedule.candidate_state import WorkerLostError
 from .pool import Worker

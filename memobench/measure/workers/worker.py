@@ -13,7 +13,8 @@ from typing import Any
 
 import cloudpickle  # noqa: F401 (cases need it to unpickle, and workers start side by side but load in turn)
 
-from ..block import BlockResult, BlockSpec, describe
+from ...files.redaction import describe
+from ..block import BlockResult, BlockSpec
 from ..local import LocalCase
 
 # A reply is (DONE, value), or (RAISED, the pickled exception or None, its description).
