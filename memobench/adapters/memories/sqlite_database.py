@@ -7,15 +7,16 @@ import sqlite3
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...errors import MemobenchError
+from .keywords import searchable
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2  # version 1 indexed every text as it was
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Tables:
     memories: str
     index: str
     links: str
+    terms: Callable[[str], str]  # what the index is given for a text
     vectors: Any = None  # row ids and unit vectors, read when a hybrid recall first needs them
 
 
@@ -107,9 +109,15 @@ class Database:
                     f'{self.path}: namespace "{namespace}" is indexed with the tokenizer "{tokenizer}"; '
                     "use that tokenizer, another namespace or another file"
                 )
-            tables = Tables(*(f"memobench_{kind}_{number}" for kind in ("memories", "index", "links")))
+            memories, index, links = (f"memobench_{kind}_{number}" for kind in ("memories", "index", "links"))
+            tables = Tables(memories, index, links, str if "trigram" in tokenizer else searchable)
             for statement in _definitions(tables, self.tokenizer):
                 connection.execute(statement)
+            if version < LAYOUT_VERSION:
+                _reindex(connection, tables)
+                connection.execute(
+                    "UPDATE memobench_namespaces SET version = ? WHERE number = ?", (LAYOUT_VERSION, number)
+                )
         self._tables[namespace] = tables
         return tables
 
@@ -125,13 +133,22 @@ def check_tokenizer(tokenizer: str) -> None:
             ) from error
 
 
+def _reindex(connection: sqlite3.Connection, tables: Tables) -> None:
+    connection.execute(f"INSERT INTO {tables.index} ({tables.index}) VALUES ('delete-all')")
+    texts = connection.execute(f"SELECT row, text FROM {tables.memories}")
+    connection.executemany(
+        f"INSERT INTO {tables.index} (rowid, text) VALUES (?, ?)",
+        ((row, tables.terms(text)) for row, text in texts),
+    )
+
+
 def _definitions(tables: Tables, tokenizer: str) -> tuple[str, ...]:
     return (
         f"CREATE TABLE IF NOT EXISTS {tables.memories} (row INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
         " uses INTEGER NOT NULL DEFAULT 0, used_at REAL NOT NULL, text TEXT NOT NULL, metadata TEXT,"
         " embedding BLOB)",
         f"CREATE VIRTUAL TABLE IF NOT EXISTS {tables.index} USING fts5"
-        f"(text, content={tables.memories}, content_rowid=row, tokenize={_literal(tokenizer)})",
+        f"(text, content='', tokenize={_literal(tokenizer)})",
         f"CREATE TABLE IF NOT EXISTS {tables.links} (source TEXT, valid_from TEXT, target TEXT,"
         " relation TEXT, PRIMARY KEY (source, valid_from, target, relation)) WITHOUT ROWID",
     )

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import copy
 import json
+import math
 import os
+import re
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,14 +17,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...errors import MemobenchError
 from ...protocols import Document, Hit
-from . import sqlite_ranking as ranking
 from .sqlite_database import Database, Tables, check_tokenizer
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, NDArray
 
 __all__ = ["SqliteMemory"]
 
+Ranking = dict[int, float]  # row to score, best first
+
+_WORD = re.compile(r"\w+")
+_FUSION_OFFSET = 60  # the customary constant of reciprocal rank fusion
+_HALF_LIFE_S = 30 * 24 * 3600
+_SATURATING_USES = 100
 _SHORTLIST = 50  # recall weighs at least this many matches by their use
 
 
@@ -38,6 +46,7 @@ class SqliteMemory:
 
     It lives in memory unless `path` names a file. `tokenizer` is FTS5's, and `clock` returns the seconds
     by which recency is judged. Threads may share an instance. A pickled copy of one in memory starts empty.
+    It also finds words in scripts that have no spaces, such as Chinese, or combining marks, such as Hindi.
 
     >>> memory = SqliteMemory()
     >>> memory.add([Document("a", "The deploy runs on Fridays"), Document("b", "Tea, never coffee")])
@@ -91,11 +100,11 @@ class SqliteMemory:
             # The index comes last, since each write to another table in between would make FTS5 flush it.
             connection.executemany(
                 f"INSERT INTO {tables.index} ({tables.index}, rowid, text) VALUES ('delete', ?, ?)",
-                [(row, old_text) for row, old_text, _ in changes if old_text is not None],
+                [(row, tables.terms(old_text)) for row, old_text, _ in changes if old_text is not None],
             )
             connection.executemany(
                 f"INSERT INTO {tables.index} (rowid, text) VALUES (?, ?)",
-                [(row, text) for row, _, text in changes],
+                [(row, tables.terms(text)) for row, _, text in changes],
             )
 
     def search(self, text: str, top_k: int) -> list[Hit]:
@@ -103,7 +112,7 @@ class SqliteMemory:
         _check_top_k(top_k)
         with self._database.transaction(self._namespace) as (connection, tables):
             find = f"SELECT id FROM {tables.memories} WHERE row = ?"
-            matches = ranking.by_words(connection, tables, text, int(top_k))
+            matches = _by_words(connection, tables, text, int(top_k))
             return [Hit(connection.execute(find, (row,)).fetchone()[0], matches[row]) for row in matches]
 
     def recall(self, text: str, top_k: int, *, embedding: ArrayLike | None = None) -> list[Hit]:
@@ -114,14 +123,14 @@ class SqliteMemory:
         _check_top_k(top_k)
         now, shortlist = self._clock(), max(_SHORTLIST, 2 * int(top_k))
         with self._database.transaction(self._namespace) as (connection, tables):
-            matches = ranking.by_words(connection, tables, text, shortlist)
+            matches = _by_words(connection, tables, text, shortlist)
             if embedding is not None:
-                matches = ranking.fused(matches, ranking.by_vector(connection, tables, embedding, shortlist))
+                matches = _fused(matches, _by_vector(connection, tables, embedding, shortlist))
             find = f"SELECT id, uses, used_at FROM {tables.memories} WHERE row = ?"
             hits = []
             for row, relevance in matches.items():
                 id, uses, used_at = connection.execute(find, (row,)).fetchone()
-                hits.append(Hit(id, relevance * ranking.weight_of_use(uses, now - used_at)))
+                hits.append(Hit(id, relevance * _weight_of_use(uses, now - used_at)))
             hits = sorted(hits, key=lambda hit: -hit.score)[:top_k]
             connection.executemany(
                 f"UPDATE {tables.memories} SET uses = uses + 1, used_at = ? WHERE id = ?",
@@ -193,7 +202,7 @@ def _store(
 ) -> tuple[int | None, str | None, str]:
     """Write a memory, but not its index entry. Return its row, the text that it had, and its text."""
     metadata = json.dumps(dict(document.metadata), default=str) if document.metadata else None
-    vector = None if document.embedding is None else ranking.unit_vector(document.embedding).tobytes()
+    vector = None if document.embedding is None else _unit_vector(document.embedding).tobytes()
     known = connection.execute(
         f"SELECT row, uses, text FROM {tables.memories} WHERE id = ?", (document.id,)
     ).fetchone()
@@ -208,3 +217,73 @@ def _store(
 def _check_top_k(top_k: int) -> None:
     if top_k < 0:  # which SQLite would take for no limit at all
         raise MemobenchError(f"top_k must be 0 or more, not {top_k}")
+
+
+def _by_words(connection: sqlite3.Connection, tables: Tables, text: str, limit: int) -> Ranking:
+    # Quoted, a word such as NOT or NEAR is searched for and not obeyed.
+    query = " OR ".join(f'"{word}"' for word in _WORD.findall(tables.terms(text).lower()))
+    if not query:
+        return {}
+    return dict(
+        connection.execute(
+            f"SELECT rowid, -bm25({tables.index}) AS score FROM {tables.index}"
+            f" WHERE {tables.index} MATCH ? ORDER BY score DESC, rowid LIMIT ?",
+            (query, limit),
+        )
+    )
+
+
+def _by_vector(connection: sqlite3.Connection, tables: Tables, embedding: ArrayLike, limit: int) -> Ranking:
+    import numpy as np
+
+    query = _unit_vector(embedding)
+    if tables.vectors is None:
+        tables.vectors = _read_vectors(connection, tables)
+    rows, matrix = tables.vectors
+    if not rows:
+        return {}
+    if matrix.shape[1] != len(query):
+        raise MemobenchError(
+            f"the query has {len(query)} dimensions and the memories have {matrix.shape[1]}; use one embedder"
+        )
+    similarities = matrix @ query
+    nearest = np.argpartition(-similarities, min(limit, len(rows)) - 1)[:limit]
+    nearest = nearest[np.lexsort((nearest, -similarities[nearest]))]
+    return {rows[position]: float(similarities[position]) for position in nearest}
+
+
+def _fused(*rankings: Ranking) -> Ranking:
+    scores: Ranking = defaultdict(float)
+    for ranking in rankings:
+        for rank, row in enumerate(ranking, 1):
+            scores[row] += 1 / (_FUSION_OFFSET + rank)
+    return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
+
+
+def _weight_of_use(uses: int, idle_s: float) -> float:
+    """Return a factor from 1 to 1.5: use settles close calls, and never lifts a poor match far."""
+    frequency = min(math.log1p(uses) / math.log1p(_SATURATING_USES), 1)
+    recency = math.exp2(-max(idle_s, 0) / _HALF_LIFE_S)
+    return 1 + 0.3 * frequency + 0.2 * recency
+
+
+def _unit_vector(embedding: ArrayLike) -> NDArray[Any]:
+    import numpy as np
+
+    vector = np.asarray(embedding, dtype="<f4").ravel()
+    return np.asarray(vector / (np.linalg.norm(vector) or 1), dtype="<f4")
+
+
+def _read_vectors(connection: sqlite3.Connection, tables: Tables) -> tuple[list[int], NDArray[Any]]:
+    import numpy as np
+
+    rows, values, sizes = [], bytearray(), set()
+    for row, blob in connection.execute(
+        f"SELECT row, embedding FROM {tables.memories} WHERE embedding NOTNULL"
+    ):
+        rows.append(row)
+        values += blob
+        sizes.add(len(blob))
+    if len(sizes) > 1:
+        raise MemobenchError("the memories' embeddings differ in their dimensions; use one embedder")
+    return rows, np.frombuffer(values, dtype="<f4").reshape(len(rows) or 1, -1 if rows else 0)

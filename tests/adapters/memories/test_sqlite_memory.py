@@ -49,6 +49,46 @@ def test_the_tokenizer_decides_whether_words_are_stemmed():
     assert holding(texts, tokenizer="unicode61").search("deploys", 5) == []
 
 
+@pytest.mark.parametrize(
+    ("asked", "wanted", "other"),
+    [
+        ("谁会弹钢琴", "我姐姐每天晚上弹钢琴", "明天上午要开会"),
+        ("狗", "邻居的狗很吵", "邻居的车很新"),
+        ("python", "我用Python写程序", "我用筷子吃饭"),
+        ("好きなラーメンは", "昨日ﾗｰﾒﾝを食べました", "明日は雨でしょう"),
+        ("แมวชื่ออะไร", "ฉันมีแมวสองตัว", "พรุ่งนี้ฝนจะตก"),
+        ("고양이", "우리 고양이는 검은색이다", "내일 회의가 있다"),
+        ("किताब", "मेरी किताब मेज़ पर है", "कुतुब मीनार दिल्ली में है"),
+        ("مدرسة", "ذَهَبْتُ إِلَى الْمَدْرَسَةِ", "الجو حار اليوم"),
+        ("שלום", "שָׁלוֹם לכולם", "בוקר טוב"),
+        ("re\u0301sume\u0301", "my résumé", "my sume"),
+    ],
+)
+def test_words_are_found_in_any_script(asked, wanted, other):
+    memory = holding({"other": other, "wanted": wanted, "third": "tea", "fourth": "coffee"})
+    assert hit_ids(memory.search(asked, 1)) == ["wanted"]
+    memory.add([Document("wanted", "water")])
+    assert "wanted" not in hit_ids(memory.search(asked, 5))
+
+
+def test_a_file_of_the_first_layout_is_indexed_again(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "memory.db")) as connection:
+        connection.executescript("""
+            CREATE TABLE memobench_namespaces (number INTEGER PRIMARY KEY, name UNIQUE, tokenizer, version);
+            INSERT INTO memobench_namespaces VALUES (1, 'default', 'porter unicode61', 1);
+            CREATE TABLE memobench_memories_1
+                (row INTEGER PRIMARY KEY, id UNIQUE, uses, used_at, text, metadata, embedding);
+            INSERT INTO memobench_memories_1 VALUES (1, 'a', 0, 0, '我喜欢绿茶 tea', NULL, NULL);
+            CREATE VIRTUAL TABLE memobench_index_1 USING fts5
+                (text, content=memobench_memories_1, content_rowid=row, tokenize='porter unicode61');
+            INSERT INTO memobench_index_1 (memobench_index_1) VALUES ('rebuild');
+        """)
+    memory = SqliteMemory(path)
+    assert [hit_ids(memory.search(word, 5)) for word in ("绿茶", "tea")] == [["a"], ["a"]]
+    memory.add([Document("a", "coffee")])
+    assert memory.search("绿茶 tea", 5) == []
+
+
 @pytest.mark.parametrize("tokenizer", ["portr", "porter'); SELECT 1; --"])
 def test_an_unknown_tokenizer_is_refused_at_once(tokenizer):
     with pytest.raises(MemobenchError, match="choose one such as"):
