@@ -20,7 +20,7 @@ from typing import NamedTuple
 from harness import Figure, finish, rate
 
 import memobench as mb
-from memobench.measure.schedule.rounds import ROUNDS
+from memobench.measure.rounds import ROUNDS
 
 CASES, CANDIDATES = ("first", "second"), ("a", "b")
 BLOCK_CALLS = 2

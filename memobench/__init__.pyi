@@ -12,7 +12,7 @@ from .analysis.scaling import scaling as scaling
 from .analysis.summary import summarize as summarize
 from .cases.case import Case as Case
 from .cases.case import Suite as Suite
-from .cases.sweep import sweep as sweep
+from .cases.suites import sweep as sweep
 from .errors import MemobenchError as MemobenchError
 from .errors import MemobenchWarning as MemobenchWarning
 from .evaluation.api import evaluate as evaluate

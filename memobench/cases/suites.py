@@ -1,9 +1,11 @@
-"""Making one Suite of whatever a user hands over: cases, callables, or a benchmark file."""
+"""Making one Suite of whatever a user hands over: cases, callables, a grid, or a benchmark file."""
 
+import itertools
 import runpy
 import sys
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from ..files.redaction import redact
 from .case import Case, Suite, group_key
 
 BARE_NAME = "benchmark"
+MOST_POINTS = 10_000
 
 
 def as_suite(what: object) -> Suite:
@@ -76,3 +79,39 @@ def case_in_file(path: Path, key: object, candidate: str) -> Case:
     raise MemobenchError(
         f"{path}: gave other cases when it was run again; make its names and params constant"
     )
+
+
+def sweep(build: Callable[..., Suite | Case | Iterable[Case]], /, **grid: Iterable[Any]) -> Suite:
+    """Return one Suite of what `build(**point)` gives for each point of the grid, with the point as `params`.
+
+    The points take turns, as candidates do. A case with a `setup` or `teardown` does so only if it says
+    `take_turns=True`, since two points' setups might otherwise overwrite each other.
+
+    >>> sweep(lambda size: Case("sum", lambda: sum(range(size))), size=[10, 100]).cases
+    (Case('sum', candidate='default', params={'size': 10}), Case('sum', ..., params={'size': 100}))
+    """
+    if not grid:
+        raise MemobenchError("a sweep needs at least one parameter, as in mb.sweep(build, size=[10, 100])")
+    axes = {}
+    for name, values in grid.items():
+        is_list = isinstance(values, Iterable) and not isinstance(values, str)
+        axes[name] = [*itertools.islice(values, MOST_POINTS + 1)] if is_list else []
+        if not axes[name]:
+            raise MemobenchError(
+                f'the sweep\'s "{name}" must be a list of at least one value, not {values!r}'
+            )
+    points = [*itertools.islice(itertools.product(*axes.values()), MOST_POINTS + 1)]
+    if len(points) > MOST_POINTS:
+        raise MemobenchError(f"the sweep has over {MOST_POINTS:,} points; use a coarser grid")
+    cases = []
+    for values in points:
+        point = dict(zip(axes, values, strict=True))
+        suite = as_suite(build(**point))
+        cases += [_at_point(case, point) for case in suite]
+    return Suite(suite.name, cases, suite.description)
+
+
+def _at_point(case: Case, point: dict[str, Any]) -> Case:
+    is_stateless = not (case.setup or case.teardown)
+    take_turns = is_stateless if case.take_turns is None else case.take_turns
+    return replace(case, params={**case.params, **point}, take_turns=take_turns)

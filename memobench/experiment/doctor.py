@@ -99,10 +99,8 @@ def throttling(cgroup: Path, cpus: int) -> Diagnosis:
         return Diagnosis(check, "no CPU quota")
     lines = (_read(cgroup / "cpu.stat") or _read(cgroup / "cpu/cpu.stat")).splitlines()
     counts = {name: int(count) for name, count in map(str.split, lines)}
-    allowed, throttled = (
-        int(quota) / int(period),
-        counts.get("nr_throttled", 0) / (counts.get("nr_periods") or 1),
-    )
+    allowed = int(quota) / int(period)
+    throttled = counts.get("nr_throttled", 0) / (counts.get("nr_periods") or 1)
     reading = f"a quota of {allowed:g} CPUs, throttled in {throttled:.0%} of periods"
     if allowed >= cpus and throttled <= _THROTTLED_SHARE:
         return Diagnosis(check, reading)

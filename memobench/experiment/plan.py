@@ -8,11 +8,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .. import schema
-from ..cases.case import Case, Suite
-from ..cases.spec import case_spec
+from ..cases.case import Case, Suite, case_spec
 from ..files.redaction import redact, redact_settings
-from ..measure import stamp
-from ..measure.schedule import rounds
+from ..measure import rounds, stamp
 from .settings import Settings
 
 _NOT_COMPARED = ("name", "candidate", "params", "description", "tags")

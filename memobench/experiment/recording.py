@@ -1,25 +1,26 @@
 """Keeping what a run has finished: in memory, and with `save_to` in the journal and the results file."""
 
+import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from .. import schema
+from .. import metrics, schema
 from ..cases.case import Case
 from ..errors import MemobenchError
 from ..files.redaction import redact_settings
-from ..measure import stamp
-from ..measure.block import BlockResult, BlockSpec
-from ..measure.chunks import chunks_of
-from ..measure.schedule import rounds
-from ..measure.schedule.candidate_state import CandidateResult
+from ..measure import rounds, stamp
+from ..measure.block import NEVER, BlockResult, BlockSpec
+from ..measure.replicate import CandidateResult
 from ..measure.signals import Interrupts
-from ..storage.journal import file as journal_file
-from ..storage.journal.log import ENDED, REPLICATE, RESUMED, ROWS, SAVED, RunLog
+from ..storage import journal
+from ..storage.chunks import Chunk
 from ..storage.versions import MARK
 from .plan import RunPlan, differences
 from .settings import Settings
@@ -40,24 +41,22 @@ class RunRecording:
         self._journal: Journal | None = None
         self._journal_error = ""
         self._size = self._saved_size = 0
-        self.log = RunLog({MARK: journal_file.JOURNAL.header(), **plan.header()})
+        self.log = journal.RunLog({MARK: journal.JOURNAL.header(), **plan.header()})
         self._origin_ns = settings.options.clock()
         if settings.save_to:
             self._open_journal(exits)
 
     def add_block(self, case: Case, result: CandidateResult, spec: BlockSpec, block: BlockResult) -> None:
         with Interrupts.held():
-            origin_ns, keep_warmup = (
-                self._origin_ns - result.clock_offset_ns,
-                self._settings.options.keep_warmup,
-            )
+            origin_ns = self._origin_ns - result.clock_offset_ns
+            keep_warmup = self._settings.options.keep_warmup
             chunks = [
-                *chunks_of(case, spec, block, origin_ns=origin_ns, keep_warmup=keep_warmup, stub=result.stub)
+                *_chunks_of(case, spec, block, origin_ns=origin_ns, keep_warmup=keep_warmup, stub=result.stub)
             ]
             if chunks:
                 self._size += 0 if block.partial else len(block) + _CHUNK_SIZE
                 where = {"case": self._positions[case], "process": result.process}
-                self._add(ROWS, **where, stub=result.stub, partial=block.partial, chunks=chunks)
+                self._add(journal.ROWS, **where, stub=result.stub, partial=block.partial, chunks=chunks)
 
     def add_replicate(self, results: Mapping[Case, CandidateResult], *, finished: bool) -> None:
         rivals = {case for group in rounds.groups(results) if len(group) > 1 for case in group}
@@ -65,12 +64,15 @@ class RunRecording:
             {"case": self._positions[case], **_outcome(case, result, has_rivals=case in rivals)}
             for case, result in results.items()
         ]
-        self._add(REPLICATE, process=next(iter(results.values())).process, finished=finished, cases=outcomes)
+        self._add(
+            journal.REPLICATE, process=next(iter(results.values())).process, finished=finished, cases=outcomes
+        )
 
     def end(self, endings: Mapping[Case, Mapping[str, Any]]) -> None:
         """Note that these cases need no more samples, with the columns that say why."""
         self._add(
-            ENDED, cases=[{"case": self._positions[case], "columns": one} for case, one in endings.items()]
+            journal.ENDED,
+            cases=[{"case": self._positions[case], "columns": one} for case, one in endings.items()],
         )
 
     def finished_processes(self, cases: Sequence[Case]) -> set[int]:
@@ -106,13 +108,12 @@ class RunRecording:
             return samples, [f"the samples are not saved: {error}{kept}"]
         if self._journal and resumable and not self._journal_error:
             if not samples.empty:
-                self._add(SAVED)
+                self._add(journal.SAVED)
         elif self._journal and not samples.empty:
             with suppress(MemobenchError):
                 self._journal.remove()
-        return samples, [
-            f"a kill would have lost samples: {self._journal_error}"
-        ] if self._journal_error else []
+        lost = f"a kill would have lost samples: {self._journal_error}"
+        return samples, [lost] if self._journal_error else []
 
     def _open_journal(self, exits: ExitStack) -> None:
         from ..files.journal import Journal
@@ -120,9 +121,9 @@ class RunRecording:
 
         assert self._settings.save_to
         check_suffix(self._settings.save_to)
-        path = journal_file.journal_of(self._settings.save_to)
+        path = journal.journal_of(self._settings.save_to)
         self._journal = exits.enter_context(Journal(path))
-        earlier = journal_file.read_log(path) if self._settings.resume and path.exists() else None
+        earlier = journal.read_log(path) if self._settings.resume and path.exists() else None
         if earlier is None:
             self._journal.clear()
             self._write(self.log.header)
@@ -138,7 +139,7 @@ class RunRecording:
         since = datetime.now(UTC) - datetime.fromisoformat(earlier.header["columns"][schema.STARTED_AT])
         self._origin_ns -= round(since.total_seconds() * 1e9)
         self.log = earlier
-        self._add(RESUMED)
+        self._add(journal.RESUMED)
 
     def _add(self, kind: str, **fields: Any) -> None:
         record = {"kind": kind, **fields}
@@ -150,7 +151,7 @@ class RunRecording:
         """After one failure write no more: a journal with a gap would resume to a run with a gap."""
         if self._journal and not self._journal_error:
             try:
-                self._journal.append(journal_file.encoded(record))
+                self._journal.append(journal.encoded(record))
             except MemobenchError as error:
                 self._journal_error = str(error)
 
@@ -188,3 +189,80 @@ def _outcome(case: Case, result: CandidateResult, *, has_rivals: bool) -> dict[s
 
     warnings = [f'case "{case.name}", candidate "{case.candidate}": {problem}' for problem in problems()]
     return {"columns": columns, "settings": result.settings, "warnings": warnings}
+
+
+def _chunks_of(
+    case: Case, spec: BlockSpec, block: BlockResult, *, origin_ns: int, keep_warmup: bool, stub: bool
+) -> Iterator[Chunk]:
+    """Yield the block's warm-up rows, if they are kept, and then its recorded ones.
+
+    Their `item` column holds positions among the case's items.
+    """
+    indices = block.indices
+    index = np.arange(indices.start, indices.stop) if isinstance(indices, range) else np.array(indices, int)
+    columns = _columns(case, spec, block, index, origin_ns)
+    if stub:
+        columns = {name: values for name, values in columns.items() if not _is_score(name)}
+    warm = int(index.searchsorted(0))
+    parts = [(block.phase, slice(warm, None), spec.first)]
+    if keep_warmup:
+        parts.insert(0, (schema.WARMUP, slice(warm), spec.warmed + spec.settle))
+    for phase, part, first in parts:
+        if not len(own := index[part]):
+            continue
+        chunk: Chunk = {name: values[part] for name, values in columns.items()}
+        chunk[schema.ITERATION], chunk[schema.BLOCK] = (own + first).astype(np.int32), spec.round
+        if phase == schema.MEMORY or (phase == schema.MEASURE and rounds.is_unbroken(case)):
+            position, calls = (own, spec.calls) if block.partial else (np.arange(len(own)), len(own))
+            chunk[schema.BLOCK] += position * min(rounds.ROUNDS, calls) // calls
+        if case.items and phase != schema.BACKGROUND:
+            chunk[schema.ITEM] = (spec.first + own) % len(case.items)
+        chunk[schema.PHASE], chunk[schema.CONCURRENCY] = phase, block.concurrency
+        if block.probe_ns > 0:
+            chunk[schema.PROBE_MS] = block.probe_ns / 1e6
+        yield chunk
+
+
+def _columns(case: Case, spec: BlockSpec, block: BlockResult, index: NDArray[Any], origin_ns: int) -> Chunk:
+    started, ended = np.frombuffer(block.started, np.int64), np.frombuffer(block.ended, np.int64)
+    columns: Chunk = {
+        schema.START_MS: _ms_between(origin_ns, started),
+        schema.DURATION_MS: _ms_between(started, ended),
+    }
+    for name, values in block.measures.items():
+        columns[name] = np.array(_by_row(values, block.indices, math.nan), float)
+    if block.hits:
+        columns[schema.HITS] = _by_row(block.hits, block.indices, None)
+    if block.allocated_at and len(block):
+        columns[schema.ALLOCATED_AT] = [*[None] * (len(block) - 1), block.allocated_at]
+    if not block.failures:
+        return columns
+
+    columns[schema.START_MS][started == NEVER] = columns[schema.DURATION_MS][started == NEVER] = np.nan
+    failures = _by_row(block.failures, block.indices, (None, None))
+    columns[schema.ERROR_TYPE] = [kind for kind, _ in failures]
+    columns[schema.ERROR_MESSAGE] = [message for _, message in failures]
+    columns[schema.OK] = np.array([kind is None for kind, _ in failures], bool)
+    if block.phase in (schema.MEASURE, schema.COLD) and case.failure_scores:
+        scored = ~columns[schema.OK] & (index >= 0)
+        if case.items and case.unscored:
+            is_judged = np.array([item not in case.unscored for item in case.items])
+            scored &= is_judged[(spec.first + index) % len(is_judged)]
+        for name, score in case.failure_scores.items():
+            columns.setdefault(name, np.full(len(block), np.nan))[scored] = score
+    return columns
+
+
+def _ms_between(first_ns: int | NDArray[np.int64], last_ns: NDArray[np.int64]) -> NDArray[np.float64]:
+    span = np.empty(len(last_ns))
+    np.subtract(last_ns, first_ns, out=span)  # in place, since fresh memory costs more than the arithmetic
+    span /= 1e6
+    return span
+
+
+def _by_row(values: Mapping[int, Any], indices: Sequence[int], missing: object) -> list[Any]:
+    return [values.get(index, missing) for index in indices]
+
+
+def _is_score(name: str) -> bool:
+    return name not in schema.RESERVED and metrics.is_score(name)

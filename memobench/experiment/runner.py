@@ -17,19 +17,18 @@ from .. import metrics, schema
 from ..cases.case import Case, Suite
 from ..cases.clock import real_time
 from ..errors import MemobenchError, MemobenchWarning
+from ..measure import rounds
+from ..measure.allocation import RoundAllocator
 from ..measure.block import BlockResult, BlockSpec, TimingOptions
 from ..measure.local import CaseRunner, LocalCase
-from ..measure.schedule import rounds
-from ..measure.schedule.allocation import RoundAllocator
-from ..measure.schedule.candidate_state import CandidateResult
-from ..measure.schedule.replicate import FailedFast, Replicate
+from ..measure.progress import Progress
+from ..measure.replicate import CandidateResult, FailedFast, Replicate
 from ..measure.signals import Interrupts
 from ..measure.workers.executors import replicates_on
 from ..measure.workers.pool import WorkerPool
 from ..measure.workers.remote import RemoteCase, WorkerSpec
 from .outcome import INTERRUPTED
 from .plan import RunPlan
-from .progress import Progress
 from .settings import Settings
 
 if TYPE_CHECKING:

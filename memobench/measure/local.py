@@ -13,9 +13,8 @@ from ..cases.case import MAX_ITERATIONS, Case, Hook
 from ..cases.hooks import CallHooks, Context, call_hook
 from ..files.redaction import describe, redact_settings
 from .block import BlockResult, BlockSpec, Failure, PartSink, TimingOptions
-from .probe import probe_ns
-from .timing.activity import CpuUsage, ThreadWatch
 from .timing.block_run import BlockRun
+from .timing.cpu import CpuUsage, ThreadWatch, probe_ns
 from .timing.daemon_pool import DaemonPool
 from .timing.loop import failure_types
 
@@ -31,6 +30,14 @@ class Status:
     settings: Any = field(default_factory=dict)
     stub: bool = False
     busy_thread: str | None = None
+
+
+class WorkerLostError(Exception):
+    """A worker crashed, hung or could not load its case."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure)
+        self.failure = failure
 
 
 class CaseRunner(Protocol):

@@ -18,7 +18,6 @@ from .foreign import (
     go_test,
     google_benchmark,
     hyperfine,
-    hyperfine_csv,
     memofs,
     pyperf,
     pytest_benchmark,
@@ -70,8 +69,8 @@ def read(path: PathLike) -> pd.DataFrame:
         return samples
     text = read_text(path)
     if not is_json(text):
-        if header := hyperfine_csv.find_header(text):
-            return hyperfine_csv.read(text, header, path)
+        if header := hyperfine.find_csv_header(text):
+            return hyperfine.read_csv(text, header, path)
         return go_test.read(text, path) if go_test.matches(text) else csv_file.read(text, path)
     if history.has_lines(text):
         return ai_memory.summary(history.parse(text, path)[-1], path)

@@ -1,4 +1,4 @@
-"""Describes the public surface as plain data. At a release, `python surface.py > vN/surface.json`."""
+"""Describes the public surface as plain data. At a release, `python surface.py > COMMIT/surface.json`."""
 
 import importlib
 import inspect

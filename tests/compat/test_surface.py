@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import memobench as mb
-from memobench.measure import probe
+from memobench.measure.timing import cpu
 from tests.compat.surface import surface
 
-RELEASES = sorted(Path(__file__).parent.glob("v*/surface.json"))
+RELEASES = sorted(Path(__file__).parent.glob("*/surface.json"))
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
@@ -69,7 +69,7 @@ def test_failed_calls_keep_their_error_types():
 
 
 def test_the_probe_does_the_released_work():
-    assert probe._work() == 32432
+    assert cpu._probe_work() == 32432
 
 
 def test_the_corpus_checksums_are_the_released_ones():

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import memobench as mb
 from memobench import schema
-from memobench.measure import probe
-from memobench.measure.schedule import rounds as schedule
+from memobench.measure import rounds
+from memobench.measure.timing import cpu
 
 
 def test_the_frame_is_plain_and_has_the_tables_columns_and_exact_times(clock):
@@ -71,8 +71,8 @@ def test_items_go_round_in_whole_passes_and_each_round_has_the_same_inputs(clock
 @given(calls=st.integers(1, 5000), concurrency=st.integers(1, 64))
 def test_blocks_add_up_and_keep_every_caller_busy(calls, concurrency):
     case = mb.Case("c", dict, iterations=calls, concurrency=concurrency)
-    rounds = schedule.count_rounds([case], schedule.TimingOptions())
-    sizes = [schedule.block_size(case, calls, rounds, round_) for round_ in range(rounds)]
+    count = rounds.count_rounds([case], rounds.TimingOptions())
+    sizes = [rounds.block_size(case, calls, count, round_) for round_ in range(count)]
     assert sum(sizes) == calls
     assert min(sizes) >= min(calls, concurrency)
     assert not any(size % concurrency for size in sizes[:-1])
@@ -110,4 +110,4 @@ def test_the_probe_is_timed_beside_every_block_and_its_work_never_changes():
     samples = mb.run(dict, iterations=40)
     assert (samples["probe_ms"] > 0).all()
     assert (samples.groupby("block")["probe_ms"].nunique() == 1).all()
-    assert probe._work() == 32432
+    assert cpu._probe_work() == 32432

@@ -4,16 +4,17 @@ import hashlib
 import json
 import math
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ... import schema
-from ...errors import MemobenchError, suggest
+from ...errors import MemobenchError, MemobenchWarning, suggest
 from ...protocols import Document, Hit
 from ..lifecycle import Adapter
 
@@ -23,6 +24,9 @@ Tags = Mapping[str, str]  # a metadata key to the tag of that key and its value
 METRICS = ("cosine", "l2", "ip")
 _ROUNDING = 1e-6  # a float32 vector this close to length 1 has it already
 _canonical = json.JSONEncoder(sort_keys=True, default=repr).encode
+HNSW_SETTINGS = ("m", "ef_construction", "ef_search")
+_SEARCH_SETTINGS = ("ef_search", "nprobe", "refine_factor")
+_INDEX_SETTINGS = (*HNSW_SETTINGS, "lists", "nprobe", "refine_factor", "sub_vectors")
 
 
 class Batch(NamedTuple):
@@ -229,3 +233,62 @@ def _checked_vectors(documents: Sequence[Document], dimensions: int, *, unit: bo
     if unit:
         vectors /= lengths[:, None]
     return vectors
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IndexedStore(VectorStore):
+    """A store with an approximate index, whose settings have one name and one default on every back end."""
+
+    # Each kind of index, with the settings that apply to it.
+    _indexes: ClassVar[Mapping[str, tuple[str, ...]]] = {"flat": (), "hnsw": HNSW_SETTINGS}
+    index: str = "hnsw"
+    m: int = 16
+    ef_construction: int = 100
+    ef_search: int = 64
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        applying = self._applying()
+        for setting in (one for one in fields(self) if one.name in _INDEX_SETTINGS):
+            self._check_counts(setting.name, least=2 if setting.name == "m" else 1)
+            if setting.name in applying or getattr(self, setting.name) == setting.default:
+                continue
+            problem = (
+                f'{type(self).__name__}: {setting.name} has no effect on index "{self.index}"; leave it out'
+            )
+            if setting.name not in HNSW_SETTINGS:
+                raise MemobenchError(problem)
+            # A sweep may hand the same graph settings to exact and approximate stores alike.
+            warnings.warn(problem, MemobenchWarning, stacklevel=3)
+        check_nprobe(type(self).__name__, self._index_settings())
+
+    @property
+    def search_settings(self) -> tuple[str, ...]:
+        return tuple(name for name in self._applying() if name in _SEARCH_SETTINGS)
+
+    def _applying(self) -> tuple[str, ...]:
+        self._check_choice("index", [*self._indexes])
+        return self._indexes[self.index]
+
+    def _index_settings(self) -> dict[str, Any]:
+        """Return the settings that apply to this index and have a value."""
+        return {name: value for name in self._applying() if (value := getattr(self, name)) is not None}
+
+    def _given(self) -> dict[str, Any]:
+        used = self._index_settings()
+        given = super()._given().items()
+        return {name: value for name, value in given if name in used or name not in _INDEX_SETTINGS}
+
+
+def check_nprobe(store: str, settings: Mapping[str, Any]) -> None:
+    if (settings.get("nprobe") or 0) > settings.get("lists", math.inf):
+        raise MemobenchError(f"{store}: there are {settings['lists']} lists; lower nprobe to that")
+
+
+def warn_untrained(store: str, index: str, needed: int, held: int) -> None:
+    warnings.warn(
+        f'{store}: index "{index}" needs {needed:,} vectors to be trained and has {held:,}, so searches '
+        "are exact; add documents, or choose a smaller index",
+        MemobenchWarning,
+        stacklevel=4,
+    )

@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 from ...errors import MemobenchError
 from ...protocols import Hit
 from ..lifecycle import scratch_name
-from .base import Batch, Collection, Tags, Vectors, digest
-from .indexed import HNSW_SETTINGS, IndexedStore
+from .base import HNSW_SETTINGS, Batch, Collection, IndexedStore, Tags, Vectors, digest
 
 # In-memory clients share one engine, and Chroma does not guard its start against a second thread.
 _STARTING = threading.Lock()

@@ -13,8 +13,7 @@ from typing import Any, ClassVar
 from ...errors import MemobenchError
 from ...protocols import Hit
 from ..lifecycle import Folder, scratch_folder
-from .base import Batch, Collection, Tags, Vectors
-from .indexed import HNSW_SETTINGS, IndexedStore, warn_untrained
+from .base import HNSW_SETTINGS, Batch, Collection, IndexedStore, Tags, Vectors, warn_untrained
 from .rows import ReadersWriter
 
 # Each write leaves a fragment that every query must open, until the table is compacted.
@@ -55,18 +54,11 @@ class LanceStore(IndexedStore):
     refine_factor: int | None = None
     sub_vectors: int | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.lists and self.nprobe and self.nprobe > self.lists:
-            raise MemobenchError(f"LanceStore: there are {self.lists} lists; lower nprobe to that")
-
     def _connect(self, cleanup: ExitStack) -> Collection:
         _forget_datasets_folder()
         lancedb, arrow = self._require("lancedb", "lance"), self._require("pyarrow", "lance")
-        folder, distance = (
-            scratch_folder(cleanup, self.directory),
-            {"ip": "dot"}.get(self.metric, self.metric),
-        )
+        folder = scratch_folder(cleanup, self.directory)
+        distance = {"ip": "dot"}.get(self.metric, self.metric)
         return _LanceTable(lancedb, arrow, folder, self.index, distance, self._index_settings())
 
 

@@ -11,8 +11,7 @@ from typing import Any
 from ...errors import MemobenchError
 from ...protocols import Hit
 from ..lifecycle import scratch_name
-from .base import Batch, Collection, Tags, Vectors
-from .indexed import IndexedStore
+from .base import Batch, Collection, IndexedStore, Tags, Vectors
 
 _POINTS_A_REQUEST = 256  # a server refuses a request of over 32 MB
 _DISTANCES = {"cosine": "Cosine", "l2": "Euclid", "ip": "Dot"}

@@ -19,14 +19,13 @@ from typing import TYPE_CHECKING, Any
 import cloudpickle
 
 from ... import schema
-from ...cases.case import Case, Suite, group_key
-from ...cases.spec import from_spec
+from ...cases.case import Case, Suite, from_spec, group_key
 from ...cases.suites import as_suite
 from ...errors import MemobenchError, MemobenchWarning
 from ...files.redaction import redact
+from ...measure import rounds
 from ...measure.block import TimingOptions
-from ...measure.schedule import rounds
-from ...measure.schedule.candidate_state import WorkerLostError
+from ...measure.local import WorkerLostError
 from ...measure.signals import Interrupts
 from ...measure.workers.pool import Worker
 from ...measure.workers.remote import WorkerSpec

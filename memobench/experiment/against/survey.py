@@ -10,8 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...cases.case import Case
-from ...cases.spec import case_spec
+from ...cases.case import Case, case_spec
 from ...measure.block import BlockSpec, TimingOptions
 from ...measure.local import LocalCase
 from .side import Side, Source, command_of, is_code, is_source_in, load_cases, paths_in

@@ -13,12 +13,11 @@ from ...cases import event_loop
 from ...cases.hooks import Context
 from ...files.redaction import describe
 from ..block import NEVER, BlockResult, BlockSpec, PartSink
-from ..schedule.cores import move_to_core
+from .cpu import move_to_core
 from .daemon_pool import MOST_STUCK
 from .loop import TimingLoop
 from .meters import CpuMeter, LoopDelayMeter, Meter, PeakMeter
-from .recorder import Recorder
-from .streaming import CallStream
+from .recorder import CallStream, Recorder
 from .timeouts import Watchdog, timed_out
 
 if TYPE_CHECKING:
@@ -36,12 +35,8 @@ class BlockRun:
     def __init__(self, local: LocalCase, spec: BlockSpec, sink: PartSink | None = None) -> None:
         case, options = local.case, local.options
         self._local, self._spec = local, spec
-        self.shared, self.hooks, self.clock, self.timeout = (
-            local.ctx,
-            local.hooks,
-            options.clock,
-            case.timeout,
-        )
+        self.shared, self.hooks = local.ctx, local.hooks
+        self.clock, self.timeout = options.clock, case.timeout
         self.recorder = Recorder(spec)
         self.stream = CallStream(self.recorder, sink) if sink else None
         self.over = self.interrupted = False

@@ -10,15 +10,13 @@ from typing import Any
 
 import cloudpickle
 
-from ...cases.case import Case
+from ...cases.case import Case, case_spec, from_spec
 from ...cases.clock import real_time
-from ...cases.spec import case_spec, from_spec
 from ...errors import MemobenchError
 from ...files.redaction import describe
+from .. import rounds
 from ..block import BlockResult, BlockSpec, TimingOptions
-from ..schedule import rounds
-from ..schedule.candidate_state import BlockSink, CandidateResult
-from ..schedule.replicate import FailedFast, Replicate
+from ..replicate import BlockSink, CandidateResult, FailedFast, Replicate
 from ..stamp import machine
 from .pool import WorkerPool
 from .remote import RemoteCase, WorkerSpec

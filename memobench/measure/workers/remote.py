@@ -12,8 +12,7 @@ from ...cases.case import Case
 from ...errors import MemobenchError
 from ...files.redaction import describe, redact
 from ..block import BlockResult, BlockSpec, Failure, PartSink, TimingOptions
-from ..local import Status
-from ..schedule.candidate_state import WorkerLostError
+from ..local import Status, WorkerLostError
 from .pool import Worker
 
 

@@ -21,8 +21,6 @@ _FIELDS = {
     "rssMB": (schema.RSS_MB, 1),
     "rssBytes": (schema.RSS_MB, schema.BYTES_PER_MB),
 }
-
-
 MARKS = tuple(_FIELDS)
 
 

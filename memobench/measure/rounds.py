@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from ...cases.case import Case, group_key
-from ..block import TimingOptions
+from ..cases.case import Case, group_key
+from .block import TimingOptions
 
 ROUNDS = 20
 # A block's first calls after a switch run up to twice as long as the rest. Past 10 ms a call that hardly
@@ -43,9 +43,8 @@ def by_state(cases: Iterable[Case]) -> list[list[Case]]:
     """Return the cases gathered into those that must live in one process."""
     gathered: dict[object, list[Case]] = {}
     for case in cases:
-        gathered.setdefault((case.candidate, case.shared_state) if case.shared_state else case, []).append(
-            case
-        )
+        state = (case.candidate, case.shared_state) if case.shared_state else case
+        gathered.setdefault(state, []).append(case)
     return [*gathered.values()]
 
 

@@ -1,5 +1,6 @@
-"""How a candidate uses the CPU: whether it waits in its calls, and whether it runs on after them."""
+"""The CPU around a block: which core the block starts on, how fast that is, and how the candidate uses it."""
 
+import os
 import sys
 import threading
 import time
@@ -7,13 +8,48 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ...cases.clock import real_time
+from ...cases.clock import Clock, real_time
 from ..block import BlockResult
 from .daemon_pool import PoolThread
 
 _PAUSE_NS = 4_000_000
 _BLOCKS_PER_PAUSE = 4
 _BUSY_SHARE = 0.1
+
+
+def move_to_core(choice: int) -> None:
+    """Move this thread to one of its cores, and free it at once so that threaded work keeps them all.
+
+    Every candidate's block starts on the same core, since cores differ in speed from moment to moment.
+    """
+    if not hasattr(os, "sched_setaffinity"):
+        return
+    with suppress(OSError):  # a sandbox may forbid it
+        allowed = os.sched_getaffinity(0)
+        try:
+            os.sched_setaffinity(0, {sorted(allowed)[choice % len(allowed)]})
+        finally:
+            os.sched_setaffinity(0, allowed)
+
+
+def _probe_work() -> int:
+    # This is part of the file format. Changing it would bend every comparison with a saved run.
+    total = 0
+    seen = {}
+    for number in range(400):
+        total = (total * 31 + number) % 65_521
+        seen[total & 63] = number
+    return total + len(seen)
+
+
+def probe_ns(clock: Clock) -> int:
+    """Return the median time of five calls of the probe: fixed work that tells how fast the machine is."""
+    times = []
+    for _ in range(5):
+        started = clock()
+        _probe_work()
+        times.append(clock() - started)
+    return sorted(times)[2]
 
 
 class CpuUsage:

@@ -9,7 +9,7 @@ import math
 import statistics
 from collections.abc import Mapping
 
-from ...cases.case import Case
+from ..cases.case import Case
 from . import rounds
 from .replicate import Replicate
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ... import schema
+from .. import schema
 
 # Some rows of one block. A column is an array, a list of text, or one value for them all.
-Chunk = Mapping[str, Any]
+Chunk = dict[str, Any]
 _TEXT = {name for name, dtype in schema.DTYPES.items() if dtype == "category"} | {
     *(schema.CATEGORY, schema.CLUSTER, schema.HITS, schema.LABELS),
     *(schema.ALLOCATED_AT, schema.UNRECORDED_ERROR, schema.BUSY_THREAD),
@@ -56,6 +56,11 @@ class _Labels(dict[str, int]):
     def codes(self, labels: Iterable[object]) -> NDArray[np.int32]:
         return np.array([*map(self.code, labels)], np.int32)
 
+    def encoded(self, column: Any) -> Any:
+        if isinstance(column, np.ndarray):  # codes already
+            return column
+        return self.codes(column) if isinstance(column, list) else self.code(column)
+
 
 def _of_chunks(name: str, filled: Sequence[SeriesRows], labels: _Labels) -> list[Any]:
     values: list[Any] = []
@@ -80,14 +85,7 @@ def _column(name: str, values: list[Any], sizes: list[int], labels: _Labels) -> 
     if dtype != "category":
         missing = True if name == schema.OK else np.nan
         return _joined([missing if value is None else value for value in values], sizes, dtype)
-    codes = [
-        one
-        if isinstance(one, np.ndarray)
-        else labels.codes(one)
-        if isinstance(one, list)
-        else labels.code(one)
-        for one in values
-    ]
+    codes = [*map(labels.encoded, values)]
     joined = _joined(codes, sizes, "int8" if len(labels) < 127 else "int32")
     return pd.Categorical.from_codes(joined, pd.Index([*labels], dtype=str), validate=False)
 

@@ -1,1 +1,0 @@
-"""Deciding which candidate runs next, and for how many calls."""
