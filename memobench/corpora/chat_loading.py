@@ -16,12 +16,10 @@ from .corpus import Corpus, Query
 from .formats import beir
 from .formats.chat_logs import ONLY_CONVERSATION
 from .formats.documents import as_chats, by_conversation, read_contents
-from .formats.errata import with_errata
-from .formats.evidence import EvidenceIndex
 from .formats.fields import ColumnNames
 from .formats.problems import warn_of_evidence
-from .formats.published import as_conversations
-from .formats.queries import read_queries
+from .formats.published import as_conversations, with_errata
+from .formats.queries import EvidenceIndex, read_queries
 from .formats.records import of_rows, open_records
 from .loading import load
 from .sources import Table, as_path, is_folder, name_of, opened, published_kind, unzipped

@@ -54,12 +54,17 @@ def to_text(data: bytes, path: object) -> str:
 
 
 def decode(data: bytes) -> str:
-    """Return the text in UTF-8, UTF-16 or Windows-1252 bytes."""
-    from bs4.dammit import UnicodeDammit
+    return data.decode(encoding_of(data), errors="replace")
 
-    if not data:
-        return ""
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+def encoding_of(data: bytes) -> str:
+    """Return the likeliest encoding. A few accents tell none apart, so Windows-1252 wins a near tie."""
+    import chardet
+
+    era, size = chardet.EncodingEra.MODERN_WEB, len(data) or 1
+    found = chardet.detect_all(data, True, encoding_era=era, max_bytes=size, prefer_superset=True)
+    best = max(found, key=lambda one: one["confidence"] + 0.03 * (one["encoding"] == "Windows-1252"))
+    return best["encoding"] or "utf-8"
 
 
 def read_bytes(path: PathLike | File, max_bytes: int | None = None) -> bytes:
@@ -123,7 +128,8 @@ def array_entries(data: bytes, path: object) -> Iterator[Any] | None:
         entries = msgspec.json.decode(data, type=list[msgspec.Raw])
     except (msgspec.DecodeError, RecursionError):
         return None
-    return (parse_json(decode(bytes(entry)), path, strict=False) for entry in entries)
+    encoding = encoding_of(data)
+    return (parse_json(str(entry, encoding, "replace"), path, strict=False) for entry in entries)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]], path: object) -> dict[str, Any]:

@@ -23,3 +23,19 @@ def test_the_limit_counts_unpacked_bytes(tmp_path):
 def test_only_a_sound_array_is_read_entry_by_entry():
     assert list(array_entries('[{"a": "é"}, 2]'.encode("cp1252"), "t")) == [{"a": "é"}, 2]
     assert [array_entries(data, "t") for data in (b'{"a": 1}', b"[1, 2", b"[" * 100_000)] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "naïve"),
+        ("cp1252", "Perché è così"),
+        ("cp1250", "Mieszkam w Łodzi, w żółtym domu koło dworca"),
+        ("cp1251", "Борис работает в Самаре"),
+        ("gbk", "我住在杭州，喜欢喝茶"),
+        ("cp932", "私は東京に住んでいます"),
+    ],
+)
+def test_a_sheet_is_read_in_the_code_page_of_its_country(tmp_path, encoding, text):
+    (tmp_path / "a").write_bytes(f"id;text\n1;{text}\n".encode(encoding))
+    assert read_text(tmp_path / "a") == f"id;text\n1;{text}\n"

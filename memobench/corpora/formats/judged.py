@@ -8,10 +8,9 @@ from ...errors import MemobenchError
 from ...protocols import Chat, Document
 from ..corpus import Corpus, Query
 from .documents import Contents, by_conversation, distinct, stated_conversation
-from .evidence import EvidenceIndex
 from .fields import ColumnNames, TableKind, as_grade, as_id, is_blank
 from .problems import warn
-from .queries import read_queries
+from .queries import EvidenceIndex, read_queries
 from .records import of_rows, open_records, read_rows
 
 Grades = dict[str, dict[str, int]]

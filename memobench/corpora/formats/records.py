@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,7 +13,6 @@ from typing import Any, TypeAlias
 from ...errors import MemobenchError
 from ...files.text import File, array_entries, parse_json, read_bytes, to_text, too_large
 from .. import formats
-from . import trec
 from .fields import JUDGEMENTS, TableKind, is_blank, is_list, listed
 from .separated import separated_rows
 
@@ -20,6 +20,10 @@ Row: TypeAlias = tuple[str, Any]  # its place, and its fields
 
 _REMARKS = ("```", "#", "//")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")  # not splitlines(): JSON text may hold U+2028 and the like
+_TOPIC = re.compile(r"<(?:top|topic)(\s[^<>]*)?>", re.IGNORECASE)
+_TOPIC_FIELD = re.compile(r"<(\w+)(?:\s[^<>]*)?>((?:[^<]|<(?![/\w]))*+)")
+_TOPIC_NUMBER = re.compile(r"""\b(?:number|id)\s*=\s*["']([^"']*)""", re.IGNORECASE)
+_TOPIC_LABEL = re.compile(r"^(?:number|topic|description)\s*:\s*", re.IGNORECASE)
 
 
 @dataclass
@@ -128,8 +132,8 @@ def _from_file(file: File, specs: tuple[TableKind, ...]) -> Records:
             return of_rows(where, (_json_line(line, number, file) for number, line in rows))
         if starts_as_json:
             return _of_json(parse_json(text, file, strict=False), where, specs)
-    if trec.is_topics(text):
-        return of_rows(where, trec.topics(text, file))
+    if re.search(r"^\s{0,40}<(?:top|topics?)[\s>]", text[:2000], re.IGNORECASE | re.MULTILINE):
+        return of_rows(where, _trec_topics(text, file))
     return of_rows(where, separated_rows(text, file, specs))
 
 
@@ -163,3 +167,20 @@ def _parquet(data: bytes, file: File) -> Any:
     except (pa.ArrowException, OSError) as error:
         raise MemobenchError(f"{file}: the Parquet file is damaged or cut off; write it again") from error
     raise too_large(file, formats.MAX_BYTES)
+
+
+def _trec_topics(text: str, file: object) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield each topic's number and its title, or its description where it has none, from SGML or XML."""
+    _, *parts = _TOPIC.split(text)
+    for position, (attributes, body) in enumerate(zip(parts[::2], parts[1::2], strict=True), 1):
+        fields = {
+            name.lower(): _TOPIC_LABEL.sub("", " ".join(html.unescape(value).split()))
+            for name, value in _TOPIC_FIELD.findall(body)
+        }
+        number = match[1] if (match := _TOPIC_NUMBER.search(attributes or "")) else fields.get("num", "")
+        title = next(filter(None, map(fields.get, ("title", "query", "desc", "description"))), None)
+        place = f"{file}, topic {position}"
+        if not number or not title:
+            raise MemobenchError(f"{place}: a topic needs <num> and <title>; correct it")
+        # Topic 051 is 51 in the judgements.
+        yield place, {"id": re.sub(r"^0+(?=\d+$)", "", number), "text": title}
