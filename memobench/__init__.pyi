@@ -5,14 +5,20 @@ from . import testing as testing
 from . import workloads as workloads
 from .analysis.capacity import capacity as capacity
 from .analysis.choice.api import choose as choose
-from .analysis.comparison import compare as compare
-from .analysis.frontier import frontier as frontier
-from .analysis.leaks import leaks as leaks
-from .analysis.scaling import scaling as scaling
-from .analysis.summary import summarize as summarize
+from .analysis.explain import explain as explain
+from .analysis.json_report import to_json as to_json
+from .analysis.saving import save as save
 from .cases.case import Case as Case
 from .cases.case import Suite as Suite
 from .cases.suites import sweep as sweep
+from .display.api import compare as compare
+from .display.api import frontier as frontier
+from .display.api import leaks as leaks
+from .display.api import load_baseline as load_baseline
+from .display.api import scaling as scaling
+from .display.api import summarize as summarize
+from .display.api import table as table
+from .display.markdown import to_markdown as to_markdown
 from .errors import MemobenchError as MemobenchError
 from .errors import MemobenchWarning as MemobenchWarning
 from .evaluation.api import evaluate as evaluate
@@ -39,13 +45,7 @@ from .protocols import Reranker as Reranker
 from .protocols import Retriever as Retriever
 from .protocols import Turn as Turn
 from .reports.render import report as report
-from .results.explain import explain as explain
-from .results.files import load as load
-from .results.files import load_baseline as load_baseline
-from .results.files import save as save
-from .results.json_report import to_json as to_json
-from .results.markdown import to_markdown as to_markdown
-from .results.table import table as table
 from .storage.history import history as history
+from .storage.loading import load as load
 
 __version__: str

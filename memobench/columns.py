@@ -19,6 +19,7 @@ TOTAL_MS: Final = "total_ms"  # only for cases that fill a store
 THROUGHPUT: Final = "throughput_per_s"
 OUTLIERS: Final = "outliers"
 NOTE: Final = "note"
+NOTES: Final = "notes"  # inside the package: the notes as codes with values, which `display` turns into NOTE
 
 # A comparison.
 BASELINE: Final = "baseline"

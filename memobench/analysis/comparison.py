@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 
 from .. import columns, metrics, schema
-from ..display import notes
-from ..display.notes import Code, Note
 from ..errors import MemobenchError, suggest
 from ..metrics import Metric, parse_metric
 from ..stats.bootstrap import Sample
@@ -20,6 +18,7 @@ from ..stats.significance import holm, share_of_alpha
 from .designs import find_design
 from .evidence import Evidence, of_amounts, of_scores
 from .failures import compare_failures
+from .notes import Code, Note, join_codes
 from .pairs import Pair, pairs
 from .rows import LEVELS, SampleTable
 from .verdicts import Hypothesis, Outcome, decide
@@ -201,6 +200,6 @@ def _record(test: Hypothesis, outcome: Outcome) -> dict[str, Any]:
         columns.TOLERANCE: test.tolerance,
         columns.DESIGN: evidence.design,
         columns.VERDICT: verdict,
-        columns.NOTE: notes.join(found),
-        columns.NOTE_CODES: notes.join_codes(found),
+        columns.NOTES: tuple(found),
+        columns.NOTE_CODES: join_codes(found),
     }

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .. import columns, schema
-from ..display.notes import Code, Note
 from ..stats import location
 from ..stats.bootstrap import Sample
 from ..stats.estimate import Estimate, Floats
 from ..stats.significance import more_often
 from .designs import UNIT_NAMES, find_design
+from .notes import Code, Note
 from .pairs import Pair
 from .queries import PairedQueries, QueryValues
 from .rows import Rows

@@ -9,10 +9,9 @@ from typing import Any
 import pandas as pd
 
 from .. import columns, metrics, schema
-from ..display import notes
-from ..display.notes import Code, Note
 from ..errors import MemobenchError, suggest
 from ..stats.estimate import Estimate
+from .notes import Code, Note
 from .queries import row_mean
 from .rows import Rows, SampleTable
 from .summary import ALPHA, time_estimate
@@ -112,7 +111,7 @@ def _record(point: _Point, rivals: Sequence[_Point], latency_ms: str) -> dict[st
         found.append(Note(Code.OTHER_RUNS, tolerance=metrics.SEPARATE_TOLERANCE))
     if stopping := point.rows.cut_short():
         found.append(Note(Code.UNFINISHED, how=stopping))
-    return record | {columns.NOTE: notes.join(found)}
+    return record | {columns.NOTES: tuple(found)}
 
 
 def _beats(rival: _Point, point: _Point) -> bool:

@@ -7,10 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import columns, schema
-from ..display import notes
-from ..display.notes import Code, Note
 from ..errors import MemobenchError
 from ..stats.estimate import Floats
+from .notes import Code, Note
 from .rows import Rows, SampleTable
 
 LEAKING, GROWTH_MB, SOURCE = ("leaking", "growth_mb", "source")
@@ -89,7 +88,7 @@ def _one_pass(rows: Rows) -> dict[str, Any]:
         schema.ALLOCATED_AT: ", ".join(rows.distinct(schema.ALLOCATED_AT)) if source == "python" else "",
         FILLING: bool(filling.any()),
         MB_PER_DOCUMENT: np.nan if failed else _per_document(rows.numbers(schema.STORED), growth),
-        columns.NOTE: notes.join(found),
+        columns.NOTES: tuple(found),
     }
 
 

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import columns, metrics, schema
-from ..display.notes import Code, Note, join
 from ..errors import MemobenchError, suggest
 from ..stats.location import t_interval
+from .notes import Code, Note
 from .summary import ALPHA, summarize_quickly
 
 EXPONENT: Final = "exponent"
@@ -55,8 +55,8 @@ def scaling(samples: pd.DataFrame, by: str, *, metric: str = "median") -> pd.Dat
             notes.append(Note(Code.FAILURES_LEFT_OUT))
         if mixed:
             notes.append(Note(Code.SEVERAL_MACHINES))
-        rows.append([*points[keys].iloc[0], *figures, len(logs), join(notes)])
-    names = [*keys, EXPONENT, *columns.bounds(EXPONENT), coefficient, SIZES, columns.NOTE]
+        rows.append([*points[keys].iloc[0], *figures, len(logs), tuple(notes)])
+    names = [*keys, EXPONENT, *columns.bounds(EXPONENT), coefficient, SIZES, columns.NOTES]
     fits = pd.DataFrame(rows, columns=names)
     if fits[SIZES].max() < 2:
         raise MemobenchError(

@@ -6,14 +6,13 @@ from typing import Any, Literal
 import pandas as pd
 
 from .. import columns, metrics, schema
-from ..display import notes
-from ..display.notes import Code, Note
 from ..errors import MemobenchError, suggest
 from ..stats.bootstrap import Sample, positive_interval
 from ..stats.estimate import Estimate
 from ..stats.quantiles import inliers, order_interval, quantile
+from .caveats import weaknesses
 from .leaks import is_filling
-from .notes import weaknesses
+from .notes import Code, Note
 from .queries import row_mean
 from .rows import Key, Rows, SampleTable
 from .throughput import throughput_per_s
@@ -65,7 +64,7 @@ def _summarize(samples: pd.DataFrame, outliers: str, *, in_depth: bool) -> pd.Da
     ]
     summary = pd.DataFrame(records)
     # Columns that only some series have come in the order in which they appear; the note stays last.
-    order = sorted(summary, key=lambda name: name == columns.NOTE)
+    order = sorted(summary, key=lambda name: name == columns.NOTES)
     constant = [name for name in (schema.RUN, schema.PHASE) if summary[name].nunique() == 1]
     return summary[[name for name in order if name not in constant]]
 
@@ -90,7 +89,7 @@ def _series(
         record[schema.BACKEND] = schema.STUB
     if in_depth:
         filling = [Note(Code.FILLING)] if len(memory_pass) and is_filling(memory_pass).any() else []
-        record[columns.NOTE] = notes.join([*weaknesses(rows, timed, record[columns.MEDIAN_MS]), *filling])
+        record[columns.NOTES] = (*weaknesses(rows, timed, record[columns.MEDIAN_MS]), *filling)
     return record
 
 

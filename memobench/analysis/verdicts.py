@@ -7,13 +7,13 @@ import numpy as np
 
 from .. import columns, metrics, schema
 from ..columns import BETTER, INCONCLUSIVE, SAME, WORSE
-from ..display.notes import Code, Note
 from ..metrics import Metric
 from ..stats.estimate import Estimate
+from .caveats import caveats
 from .designs import FEWEST_SEPARATE_UNITS
 from .evidence import Evidence
 from .failures import FailureFinding
-from .notes import caveats
+from .notes import Code, Note
 from .pairs import Pair
 from .rows import Rows
 

@@ -58,7 +58,8 @@ def explain(source: Path, corpus: Path | None, top: int, output_format: str, **w
     """
     import memobench as mb
 
-    from ..display.explanation import CAUSE, CAUSES, RIGHT, answer_lines, cause_counts
+    from ..analysis.explain import CAUSE, CAUSES, RIGHT, cause_counts
+    from ..display.explanation import answer_lines
     from .output import echo_frame, echo_sentences
 
     everything = rows = mb.explain(source, corpus=corpus)

@@ -65,8 +65,8 @@ def check(
     output_format: str,
 ) -> None:
     """Hold saved results to thresholds and a baseline; exit with 1 if they fail."""
+    from ..analysis.baselines import load_either
     from ..gates.check import check as gate
-    from ..results.files import load_either
 
     result = gate(
         load_either(run),
@@ -99,6 +99,6 @@ def update(run: Path, path: Path, allow_failures: bool) -> None:
     Cases that RUN lacks are kept.
     """
     from ..gates.recording import record_baseline
-    from ..results.files import load
+    from ..storage.loading import load
 
     click.echo(f"Updated {record_baseline(load(run), path, allow_failures=allow_failures)}")

@@ -33,7 +33,7 @@ def history(
     import memobench as mb
 
     from .. import columns
-    from ..results.history import append_history
+    from ..analysis.history import append_history
     from .history_output import render
 
     if runs:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from .. import columns, schema
 from ..analysis.history import AFTER, BEFORE, CAPTURED_AT, KIND, STEP, changes, each_series, metric_column
+from ..analysis.records import Row, case_label, records, text_of
 from ..display import escaping, tables, units
-from ..display.labels import Row, case_label, records, text_of
 from ..stats.changepoints import MIN_RUNS
 from ..storage.plain import plain
 

@@ -54,13 +54,13 @@ def hot_paths(
     """
     from .. import schema
     from ..adapters.memories.sqlite_memory import SqliteMemory
+    from ..analysis.history import append_history
     from ..experiment.api import run
     from ..experiment.outcome import ensure_not_interrupted, ensure_saved
     from ..gates import baselines
     from ..gates.budget_report import budget_report
     from ..gates.budgets import budget_thresholds
     from ..gates.check import check
-    from ..results.history import append_history
     from ..workloads import hot_paths as workload
 
     # What can be wrong with the baseline is found before a long run, not after it.

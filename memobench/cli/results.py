@@ -21,10 +21,10 @@ unit_option = click.option("--unit", metavar="s|ms|us|ns", help="The unit of tha
 def show(files: tuple[Path, ...], duration: str | None, unit: str | None, output_format: str) -> None:
     """Summarise saved results; as Markdown or JSON, in the shape of `mb.to_markdown` or `mb.to_json`."""
     from .. import schema
-    from ..analysis.summary import summarize
-    from ..results.files import load_either
-    from ..results.json_report import to_json
-    from ..results.markdown import to_markdown
+    from ..analysis.baselines import load_either
+    from ..analysis.json_report import to_json
+    from ..display.api import summarize
+    from ..display.markdown import to_markdown
     from ..storage.frames import TOOL
     from .output import echo_frame, echo_sentences
 
@@ -74,7 +74,7 @@ def compare(
     from ..analysis import comparison
     from ..analysis.pairs import cases_as_candidates
     from ..display.candidates import without_reference_costs
-    from ..results.files import load
+    from ..storage.loading import load
     from .output import echo_comparison
 
     parts = [schema.conform(load(file, duration=duration, unit=unit)) for file in files]

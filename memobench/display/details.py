@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from .. import columns, metrics, schema
+from ..analysis.explain import QUESTION
+from ..analysis.records import case_label
 from ..corpora.corpus import Corpus
 from ..errors import MemobenchError, suggest
 from . import units
-from .explanation import QUESTION
-from .labels import case_label
 
 FIELD = "field"
 _PROVENANCE = (

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-WIDTH = 110  # of a table in a terminal
+WIDTH = 100  # of a table in a terminal
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,11 @@ class Column:
 
 @dataclass(frozen=True)
 class Layout:
-    """One or more grids, and the lines below them. Nothing in it is escaped yet."""
+    """One or more grids, and the lines around them. Nothing in it is escaped yet."""
 
     grids: Sequence[Sequence[Column]]
-    notes: Sequence[str] = ()
+    notes: Sequence[str] = ()  # below the grids
+    lead: Sequence[str] = ()  # above the grids; the first is the answer, and is shown in bold
 
 
 def side_by_side(keys: list[Column], figures: list[Column], width: int = WIDTH) -> list[list[Column]]:

@@ -11,10 +11,21 @@ from typing import Any
 import pandas as pd
 
 from .. import columns, metrics, schema
+from ..analysis.records import (
+    Row,
+    case_label,
+    estimate,
+    is_comparison,
+    is_summary,
+    param_value,
+    records,
+    text_of,
+    without_constant_params,
+)
 from . import candidates, choice, notes, units, words
 from .escaping import plain
 from .grid import Column, Layout, side_by_side
-from .labels import Row, baseline_label, case_label, param_value, records, text_of, without_constant_params
+from .labels import baseline_label
 
 _VERDICTS = {name: name for name in (columns.BETTER, columns.WORSE, columns.SAME, columns.INCONCLUSIVE)}
 _EXPECTED, _ACTUAL, _RULE = "expected", "actual", "rule"
@@ -25,31 +36,19 @@ _TIMES = (columns.MEDIAN_MS, columns.P95_MS, columns.P99_MS)
 
 def lay_out(frame: pd.DataFrame) -> Layout:
     """Return the layout that suits a summary, a comparison, a choice or gate failures, or else any frame."""
+    frame = notes.with_words(frame)
     names = set(frame.columns)
     if frame.empty:
         return Layout([], ["There are no rows to show."])
     if choice.is_choice(frame):
         return candidates.choice_layout(frame)
-    if words.is_comparison(frame):
+    if is_comparison(frame):
         return _comparison(records(without_constant_params(frame)))
     if {schema.CASE, columns.METRIC, _EXPECTED, _ACTUAL} <= names:
         return _failures(records(frame))
     if is_summary(frame):
         return _summary(without_constant_params(frame))
     return _as_it_is(frame)
-
-
-def is_summary(frame: object) -> bool:
-    """Tell a frame like that of `mb.summarize` from samples, and from a history."""
-    if not isinstance(frame, pd.DataFrame) or {schema.DURATION_MS, columns.CAPTURED_AT} & {*frame.columns}:
-        return False
-    return {schema.CASE, columns.COUNT, columns.MEDIAN_MS} <= {*frame.columns}
-
-
-def scores_in(frame: pd.DataFrame) -> list[str]:
-    """Return the scores that samples or a summary have values of, without the ends of their intervals."""
-    ends = {end for name in frame.columns for end in columns.bounds(str(name))}
-    return [name for name in schema.score_columns(frame) if name not in ends and frame[name].notna().any()]
 
 
 def _column(heading: str, rows: list[Row], cell: Callable[[Row], str], numeric: bool = True) -> Column:
@@ -71,7 +70,7 @@ def _keys(rows: list[Row]) -> list[Column]:
 
 def _measured(rows: list[Row], name: str, *, interval: bool = False) -> Column:
     show = units.format_estimate if interval else units.format_value
-    return _column(units.metric_heading(name), rows, lambda row: show(name, *words.estimate(row, name)))
+    return _column(units.metric_heading(name), rows, lambda row: show(name, *estimate(row, name)))
 
 
 def _summary(frame: pd.DataFrame) -> Layout:
@@ -117,7 +116,7 @@ def _count(name: str, row: Row) -> str:
 
 def _comparison(rows: list[Row]) -> Layout:
     def side(name: str, row: Row) -> str:
-        return units.format_value(str(row[columns.METRIC]), *words.estimate(row, name))
+        return units.format_value(str(row[columns.METRIC]), *estimate(row, name))
 
     baselines = list(dict.fromkeys(text_of(row, columns.BASELINE) for row in rows))
     marks, footnotes = _footnotes(rows, words.why_not_the_quotient)

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .. import metrics, schema
+from ..analysis import explain as names
+from ..analysis.records import Row, as_float, case_label, records, text_of
 from ..columns import BETTER, INCONCLUSIVE, WORSE
 from ..errors import MemobenchError, suggest
-from . import explanation as names
 from . import units
 from .escaping import NO_MATH, html
-from .labels import Row, case_label, records, text_of
+from .explanation import answer_lines
 from .styled import badge, paragraphs
 
 _MEMORIES_SHOWN = 10
@@ -29,7 +30,7 @@ class QuestionView:
     rows: pd.DataFrame
 
     def __repr__(self) -> str:
-        return "\n".join(line for lines in names.answer_lines(self.rows) for line in lines)
+        return "\n".join(line for lines in answer_lines(self.rows) for line in lines)
 
     def to_html(self) -> str:
         rows = records(self.rows)
@@ -83,7 +84,7 @@ def _answer(row: Row, label: str) -> str:
         for title, column in (("Answer", names.ANSWER), ("Error", schema.ERROR_MESSAGE))
         if (text := text_of(row, column))
     ]
-    seen = units.as_float(row.get(names.IN_BUDGET))
+    seen = as_float(row.get(names.IN_BUDGET))
     body = paragraphs(lines or ["Nothing was retrieved."] * (not row[names.RETRIEVED]))
     body += _texts(row[names.RETRIEVED], row[names.EVIDENCE], math.inf if math.isnan(seen) else seen)
     return (

@@ -44,7 +44,8 @@ class Table:
 
 
 def layout_html(layout: Layout) -> str:
-    grids = "".join(map(_grid, layout.grids))
+    lead = f'<div style="font-weight:600">{paragraphs(layout.lead[:1])}</div>{paragraphs(layout.lead[1:])}'
+    grids = lead * bool(layout.lead) + "".join(map(_grid, layout.grids))
     return f'<div class="memobench-table {NO_MATH}">{grids}{paragraphs(layout.notes, small=True)}</div>'
 
 

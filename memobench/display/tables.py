@@ -22,9 +22,13 @@ def text_table(frame: pd.DataFrame) -> str:
     ----  -----  ------
     get     200  104 µs
     """
-    layout = lay_out(frame)
+    return layout_text(lay_out(frame))
+
+
+def layout_text(layout: Layout) -> str:
+    lead = "\n".join(textwrap.fill(line, WIDTH) for line in layout.lead)
     notes = "\n".join(textwrap.fill(note, WIDTH, subsequent_indent="    ") for note in layout.notes)
-    return "\n\n".join(filter(None, [*map(_text_grid, layout.grids), notes]))
+    return "\n\n".join(filter(None, [lead, *map(_text_grid, layout.grids), notes]))
 
 
 def markdown_table(frame: pd.DataFrame) -> str:
@@ -33,7 +37,11 @@ def markdown_table(frame: pd.DataFrame) -> str:
 
 
 def layout_markdown(layout: Layout) -> str:
-    return "\n\n".join([*map(_markdown_grid, layout.grids), *map(escaping.markdown, layout.notes)])
+    lead = [
+        *(f"**{escaping.markdown(line)}**" for line in layout.lead[:1]),
+        *map(escaping.markdown, layout.lead[1:]),
+    ]
+    return "\n\n".join([*lead, *map(_markdown_grid, layout.grids), *map(escaping.markdown, layout.notes)])
 
 
 def _text_grid(grid: Sequence[Column]) -> str:

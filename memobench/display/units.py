@@ -1,12 +1,11 @@
 """Numbers with a fitting unit, and with only the digits that the data supports."""
 
 import math
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import columns, metrics, schema
+from ..analysis.records import as_float
 from . import choice
 
 MISSING = "–"
@@ -193,10 +192,6 @@ def with_unit(number: str, unit: str) -> str:
         digits = number.lstrip("+−")
         return number.removesuffix(digits) + unit + digits
     return f"{number} {unit}" if unit[:1].isalpha() else number + unit
-
-
-def as_float(value: Any) -> float:
-    return math.nan if pd.isna(value) else float(value)
 
 
 def _digits(unit: str, value: float, width: float) -> int:

@@ -6,11 +6,21 @@ from collections import defaultdict
 import pandas as pd
 
 from .. import columns, metrics, schema
+from ..analysis.notes import Code, has
+from ..analysis.records import (
+    Row,
+    as_float,
+    case_label,
+    estimate,
+    is_comparison,
+    records,
+    without_constant_params,
+)
 from ..columns import BETTER, METRIC, SAME, VERDICT, WORSE
 from ..errors import MemobenchError
-from . import notes, units
+from . import units
 from .escaping import plain
-from .labels import Row, baseline_label, case_label, records, without_constant_params
+from .labels import baseline_label
 
 FAILS_MORE_OFTEN = "fails more often"
 _ANSWER_SCORES = {schema.CORRECT, schema.F1}
@@ -20,11 +30,6 @@ _NOT_THE_QUOTIENT = {
     columns.INTERLEAVED: "the change is the typical ratio within a round, where both sides met the same load",
     columns.PROCESSES: "the change is the mean ratio within a process, where both sides met the same load",
 }
-
-
-def is_comparison(frame: object) -> bool:
-    needed = {schema.CASE, schema.CANDIDATE, columns.BASELINE, METRIC, columns.RATIO, VERDICT}
-    return isinstance(frame, pd.DataFrame) and needed <= set(frame.columns)
 
 
 def headline(comparison: pd.DataFrame) -> list[str]:
@@ -49,8 +54,8 @@ def findings(comparison: pd.DataFrame) -> list[tuple[str, list[Row]]]:
 
 def why_not_the_quotient(row: Row) -> str:
     """Return why a row's ratio is not its value divided by the baseline's, where a reader would notice."""
-    metric, ratio = str(row[METRIC]), units.as_float(row[columns.RATIO])
-    value, baseline = (units.as_float(row.get(name)) for name in (columns.VALUE, columns.BASELINE_VALUE))
+    metric, ratio = str(row[METRIC]), as_float(row[columns.RATIO])
+    value, baseline = (as_float(row.get(name)) for name in (columns.VALUE, columns.BASELINE_VALUE))
     if (
         metrics.is_score(metric)
         or not 0 < ratio < math.inf
@@ -69,17 +74,11 @@ def why_not_the_quotient(row: Row) -> str:
 def change(row: Row) -> str:
     """Return how one row of a comparison differs from its baseline, with the interval."""
     metric = str(row[METRIC])
-    if metrics.is_score(metric) or not 0 < units.as_float(row[columns.RATIO]) < math.inf:
+    if metrics.is_score(metric) or not 0 < as_float(row[columns.RATIO]) < math.inf:
         return units.format_difference(metric, *estimate(row, columns.DIFFERENCE))
     if metrics.is_latency(metric) and row[VERDICT] in (BETTER, WORSE) and not fails(row):
         return _times(row, "faster", "slower")
     return units.format_ratio(*estimate(row, columns.RATIO))
-
-
-def estimate(row: Row, column: str) -> tuple[float, float, float]:
-    """Return a column's value and the ends of its interval, NaN where there are none."""
-    value, low, high = (units.as_float(row.get(name)) for name in (column, *columns.bounds(column)))
-    return value, low, high
 
 
 def estimate_text(row: Row, column: str) -> str:
@@ -87,7 +86,7 @@ def estimate_text(row: Row, column: str) -> str:
 
 
 def fails(row: Row) -> bool:
-    return row[VERDICT] == WORSE and notes.has(row, notes.Code.FAILS_MORE_OFTEN)
+    return row[VERDICT] == WORSE and has(row, Code.FAILS_MORE_OFTEN)
 
 
 def _sentence(rows: list[Row]) -> str:
@@ -161,7 +160,7 @@ def _times(row: Row, less: str, more: str) -> str:
 
 
 def _within(row: Row) -> str:
-    tolerance = units.as_float(row.get(columns.TOLERANCE))
+    tolerance = as_float(row.get(columns.TOLERANCE))
     return "" if math.isnan(tolerance) else f" (within {tolerance * 100:.3g}%)"
 
 

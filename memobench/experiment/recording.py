@@ -116,8 +116,8 @@ class RunRecording:
         return samples, [lost] if self._journal_error else []
 
     def _open_journal(self, exits: ExitStack) -> None:
+        from ..analysis.saving import check_suffix
         from ..files.journal import Journal
-        from ..results.files import check_suffix
 
         assert self._settings.save_to
         check_suffix(self._settings.save_to)
@@ -156,7 +156,7 @@ class RunRecording:
                 self._journal_error = str(error)
 
     def _save(self, samples: pd.DataFrame) -> None:
-        from ..results.files import save
+        from ..analysis.saving import save
 
         if self._settings.save_to and not samples.empty:
             save(samples, self._settings.save_to)

@@ -249,9 +249,10 @@ def _fixed_ending(case: Case) -> dict[str, str]:
 
 def _generators_behind(samples: pd.DataFrame) -> Iterator[str]:
     if schema.LAG_MS in samples:
-        from ..analysis.notes import generator_fell_behind
+        from ..analysis.caveats import generator_fell_behind
+        from ..display.notes import say
 
         keys = [schema.CASE, schema.CANDIDATE, schema.PHASE, *schema.param_columns(samples)]
         for (name, candidate, *_), rows in samples.groupby(keys, observed=True, dropna=False):
             if note := generator_fell_behind(rows):
-                yield f'case "{name}", candidate "{candidate}": {note}'
+                yield f'case "{name}", candidate "{candidate}": {say(note)}'

@@ -8,16 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import columns, schema
-from ..analysis.comparison import compare
-from ..analysis.summary import summarize
-from ..display.labels import records
-from ..display.layout import is_summary
+from ..analysis.explain import explain
+from ..analysis.records import is_summary, records
+from ..display.api import compare, summarize
 from ..errors import MemobenchError
 from ..plot.series import Outliers, split
-from ..results.explain import explain
-from ..storage.folders import FILES
 from ..storage.frames import STATISTICS, distinct
 from ..storage.header import run_starts
+from ..storage.loading import FILES
 from .source import Source
 
 KEYS = (schema.RUN, schema.CASE, schema.CANDIDATE)

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 from IPython import get_ipython
 
+from ..analysis.baselines import load_either
+from ..analysis.explain import as_corpus
 from ..corpora.corpus import Corpus
 from ..files.text import PathLike
-from ..results.explain import as_corpus
-from ..results.files import load_either
 from ..storage.evaluation_folder import is_evaluation
-from ..storage.folders import has_samples
+from ..storage.loading import has_samples
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ import pandas as pd
 from IPython.display import display
 
 from .. import columns, schema
-from ..analysis.comparison import compare
-from ..analysis.summary import summarize
+from ..display.api import compare, summarize
 from ..display.details import error_counts
 from ..display.styled import Table, paragraphs
 from ..display.words import headline

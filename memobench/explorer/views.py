@@ -9,8 +9,8 @@ import pandas as pd
 from .. import metrics, plot, schema
 from ..analysis.choice.api import choose
 from ..analysis.choice.limits import parse_limits
-from ..analysis.leaks import leaks
 from ..display import details
+from ..display.api import leaks
 from ..display.choice import decisions
 from ..display.question import question
 from ..display.styled import Table

@@ -8,8 +8,8 @@ from typing import Final, TypeAlias
 import pandas as pd
 
 from .. import columns, schema
+from ..analysis.baselines import load_either
 from ..errors import MemobenchError, suggest
-from ..results.files import load_either
 from ..storage.baseline_file import platform_file
 from .findings import Findings, listed
 from .thresholds import check_limit

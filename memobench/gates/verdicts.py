@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from .. import columns, metrics
-from ..analysis.comparison import compare
-from ..display import notes, words
+from ..analysis import notes
+from ..display import words
+from ..display.api import compare
 from ..display.labels import Row, records
 from ..display.notes import Code
 from ..display.units import as_float

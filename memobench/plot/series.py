@@ -10,8 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import metrics, schema
-from ..display.labels import Row, case_label, records, settings_label, text_of, without_constant_params
-from ..display.layout import is_summary
+from ..analysis.records import (
+    Row,
+    case_label,
+    is_summary,
+    records,
+    settings_label,
+    text_of,
+    without_constant_params,
+)
 from ..errors import MemobenchError, suggest
 
 Floats = NDArray[np.float64]

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import pandas as pd
 
 from .. import schema
+from ..analysis.records import records
 from ..display.escaping import shortened
-from ..display.labels import records
 
 SHARED_CI = "shared CI runner: absolute times are illustrative"
 

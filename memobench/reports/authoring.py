@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .. import schema
+from ..display.api import table as styled
 from ..errors import MemobenchError, MemobenchWarning, suggest
 from ..gates.baselines import BaselineLike, Tolerance, check_tolerance, conform
 from ..gates.threshold_files import ThresholdsLike, by_pattern
 from ..metrics import parse_lower_is_better
 from ..plot.figures import offscreen
-from ..results.table import table as styled
 from . import inputs, outputs
 from .data import ReportData
 from .inputs import ConformanceLike, FrameLike

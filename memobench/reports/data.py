@@ -10,16 +10,12 @@ import pandas as pd
 
 from .. import columns, metrics, schema
 from ..analysis.choice.api import choose
-from ..analysis.comparison import compare
-from ..analysis.frontier import frontier
-from ..analysis.leaks import leaks
 from ..analysis.pairs import pairs
+from ..analysis.records import Row, records, scores_in
 from ..analysis.rows import SampleTable
-from ..analysis.summary import summarize
+from ..display.api import compare, frontier, leaks, summarize
 from ..display.candidates import may_have_rivals, with_rivals
 from ..display.choice import CHOSEN, OPTION
-from ..display.labels import Row, records
-from ..display.layout import scores_in
 from ..errors import MemobenchError
 from ..gates.baselines import Tolerance, for_candidates
 from ..gates.budgets import budget_thresholds

@@ -10,15 +10,14 @@ from typing import Any, Final, TypeAlias
 import pandas as pd
 
 from .. import schema
-from ..display.explanation import CAUSE, QUESTION
-from ..display.layout import is_summary
+from ..analysis.baselines import load_either
+from ..analysis.explain import CAUSE, QUESTION, explain
+from ..analysis.records import is_summary
 from ..errors import MemobenchError
 from ..gates import baselines, threshold_files
 from ..gates.baselines import BaselineLike
 from ..gates.threshold_files import ThresholdsLike
 from ..gates.thresholds import DEFAULT, Thresholds
-from ..results import files
-from ..results.explain import explain
 from ..storage import parquet
 from ..storage.evaluation_folder import is_evaluation
 from ..storage.history import history as read_history_file
@@ -39,7 +38,7 @@ InputFile: TypeAlias = tuple[str, bytes | pd.DataFrame]  # a path within the rep
 def read_samples(samples: Any) -> pd.DataFrame:
     """Return the samples, or a summary where that is all that the results hold."""
     try:
-        frame = samples if isinstance(samples, pd.DataFrame) else files.load_either(samples)
+        frame = samples if isinstance(samples, pd.DataFrame) else load_either(samples)
     except MemobenchError:
         if (stored := _stored_summary(samples)) is None:
             raise

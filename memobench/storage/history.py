@@ -29,7 +29,7 @@ def history(path: PathLike) -> pd.DataFrame:
 
     It reads ai-memory's history too. A torn line is skipped with a warning.
 
-    >>> from memobench.results.history import append_history
+    >>> from memobench.analysis.history import append_history
     >>> samples = pd.DataFrame({"case": "search", "duration_ms": [1.0, 2.0, 6.0]})
     >>> append_history(samples, "history.jsonl")
     >>> history("history.jsonl")[["case", "median_ms", "p95_ms"]]

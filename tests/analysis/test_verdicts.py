@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import memobench as mb
+from memobench.analysis.notes import Code
 from memobench.analysis.pairs import cases_as_candidates
 from memobench.display import notes
-from memobench.display.notes import Code
 from tests.support import simulate
 
 

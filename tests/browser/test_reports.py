@@ -13,8 +13,8 @@ from nbformat.v4 import new_code_cell
 
 import memobench as mb
 from memobench import schema
+from memobench.analysis.history import append_history
 from memobench.reports.catalogue import NAMES, copy_template
-from memobench.results.history import append_history
 from tests.reports.showing import evaluated
 from tests.support import simulate
 

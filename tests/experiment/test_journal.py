@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import memobench as mb
-from memobench.results import files
+from memobench.analysis import saving as files
 from tests.support import ROOT
 
 KILLED = """

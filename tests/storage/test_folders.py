@@ -1,7 +1,7 @@
 import pytest
 
 import memobench as mb
-from memobench.results.files import load_either
+from memobench.analysis.baselines import load_either
 from tests.storage.tool_files import write
 from tests.support import simulate
 

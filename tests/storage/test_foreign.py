@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import memobench as mb
+from memobench.analysis.baselines import load_either
 from memobench.files import text
-from memobench.results.files import load_either
 from tests.support import shared
 
 PEER_FILES = """

@@ -7,7 +7,7 @@ import pytest
 from filelock import FileLock
 
 import memobench as mb
-from memobench.results.history import append_history
+from memobench.analysis.history import append_history
 from memobench.storage import history
 from tests.support import simulate
 

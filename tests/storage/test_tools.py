@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 import memobench as mb
+from memobench.analysis.baselines import load_either
 from memobench.cli import main
-from memobench.results.files import load_either
 from tests.storage.tool_files import ALL, SUMMARIES, WITH_SAMPLES, write
 
 

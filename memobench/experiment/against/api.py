@@ -118,7 +118,7 @@ def _measure(
         settings = {**settings, "until": settings.get("until") or "verdict", "max_time": max_time}
     checked = Settings.checked(**{**settings, "processes": settings.get("processes") or _FIRST_PROCESSES})
     if checked.save_to:  # before the setup command and the trial calls
-        from ...results.files import check_suffix
+        from ...analysis.saving import check_suffix
 
         check_suffix(checked.save_to)
     name, commit = git.find_commit(root, ref)

@@ -8,8 +8,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ... import columns, schema
+from ...analysis.records import (
+    Row,
+    as_float,
+    case_label,
+    estimate,
+    is_comparison,
+    records,
+    settings_label,
+    text_of,
+)
 from ...display import units, words
-from ...display.labels import Row, baseline_label, case_label, records, settings_label, text_of
+from ...display.labels import baseline_label
 from ...display.styled import VERDICT_COLOURS
 from ...errors import MemobenchError
 from .. import scales
@@ -37,13 +47,13 @@ def comparison(
     >>> comparison(pd.DataFrame({"case": "get", **times}), baseline="old").get_title()
     'get, against old'
     """
-    if words.is_comparison(frame):
+    if is_comparison(frame):
         if baseline is not None or tolerance is not None:
             raise MemobenchError("this frame is compared already; give baseline and tolerance to mb.compare")
         wanted = [metric] if isinstance(metric, str) else metric
         compared = frame if wanted is None else frame[frame[columns.METRIC].isin(wanted)]
         return draw_comparison(compared, frame, ax)
-    from ...analysis.comparison import compare
+    from ...display.api import compare
 
     samples = schema.conform(frame)
     return draw_comparison(compare(samples, baseline, metric=metric, tolerance=tolerance), samples, ax)
@@ -97,10 +107,10 @@ def _draw(ax: Axes, row: int, result: Row, colour: str) -> list[float]:
     )
     beside(ax, row + 0.21, change, MUTED)
     shown = []
-    if 0 < (tolerance := units.as_float(result.get(columns.TOLERANCE))) < math.inf:
+    if 0 < (tolerance := as_float(result.get(columns.TOLERANCE))) < math.inf:
         shown = [max(1 - tolerance, 0.1), 1 + tolerance]
         ax.fill_between(shown, row - 0.5, row + 0.5, color=MUTED, alpha=0.16, linewidth=0)
-    ratio, low, high = words.estimate(result, columns.RATIO)
+    ratio, low, high = estimate(result, columns.RATIO)
     if not _LEAST_RATIO < ratio < math.inf:
         return shown
     ax.plot([low, high], [row, row], color=colour, linewidth=2.2, solid_capstyle="butt")

@@ -8,11 +8,18 @@ from matplotlib.axes import Axes
 
 from ... import metrics, schema
 from ...analysis.frontier import ON_FRONTIER
-from ...analysis.frontier import frontier as find_frontier
-from ...display import units, words
+from ...analysis.records import (
+    Row,
+    estimate,
+    records,
+    scores_in,
+    settings_label,
+    text_of,
+    without_constant_params,
+)
+from ...display import units
+from ...display.api import frontier as find_frontier
 from ...display.escaping import shortened_apart
-from ...display.labels import Row, records, settings_label, text_of, without_constant_params
-from ...display.layout import scores_in
 from .. import marks, scales
 from ..canvas import chart, corner_note
 from ..colours import MUTED
@@ -55,7 +62,7 @@ def frontier(
         list(map(_identity, records(points))),
         records(without_constant_params(points.drop(columns=task[1:]))),
     )
-    across, up = (np.array([words.estimate(row, name) for row in rows]) for name in (time, score))
+    across, up = (np.array([estimate(row, name) for row in rows]) for name in (time, score))
     order = {name: place for place, name in enumerate(samples[schema.CASE].unique())}
     found = split(points, [*task, schema.CANDIDATE, schema.RUN])
     panels = in_lines(sorted(found, key=lambda series: order[series.keys[schema.CASE]]))

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 
 from ... import columns, schema
 from ...analysis.history import CAPTURED_AT, KIND, changes, metric_column, series_keys
+from ...analysis.records import Row, as_float, records, text_of
 from ...display import units
 from ...display.escaping import shortened
-from ...display.labels import Row, records, text_of
 from ...errors import MemobenchError
 from .. import scales
 from ..canvas import chart
@@ -94,7 +94,7 @@ def _label(ax: Axes, found: list[Row], lines: int) -> None:
 
 
 def _size(change: Row) -> float:
-    ratio = units.as_float(change[columns.RATIO])
+    ratio = as_float(change[columns.RATIO])
     return max(ratio, 1 / ratio) if ratio > 0 else np.inf
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ... import columns, schema
+from ...analysis.records import param_value, records
 from ...display import units
-from ...display.labels import param_value, records
 from .. import scales
 from ..canvas import chart, corner_note, tag
 from ..colours import ALARM, INK

@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from ... import columns, schema
+from ...analysis.records import is_summary, records
 from ...display import units
-from ...display.labels import records
-from ...display.layout import is_summary
 from ...errors import MemobenchError, suggest
 from .. import scales
 from ..canvas import beside, chart, tag

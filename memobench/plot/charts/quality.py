@@ -7,9 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ... import metrics, schema
-from ...display import units, words
-from ...display.labels import records
-from ...display.layout import is_summary, scores_in
+from ...analysis.records import estimate, is_summary, records, scores_in
+from ...display import units
 from ...errors import MemobenchError, suggest
 from .. import scales
 from ..canvas import beside, chart
@@ -30,7 +29,7 @@ def quality(
     >>> quality(pd.DataFrame({"case": "search", "duration_ms": 1.0, "ndcg@10": [0.5, 0.7, 1.0]})).get_title()
     'search'
     """
-    from ...analysis.summary import summarize
+    from ...display.api import summarize
 
     if is_summary(samples):
         return draw_quality(samples, chosen_scores(samples, metric), samples, ax)
@@ -73,7 +72,7 @@ def draw_quality(
             shown = []
             for row, series in enumerate(members):
                 score = series.keys[_SCORE]
-                mean, low, high = words.estimate(results[series.rows[0]], score)
+                mean, low, high = estimate(results[series.rows[0]], score)
                 panel.barh(row, mean, 0.62, color=canvas.colour(series), alpha=0.45)
                 panel.plot(
                     [low, mean, high],

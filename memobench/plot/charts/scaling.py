@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ... import schema
-from ...display import units, words
+from ...analysis.records import Row, as_float, estimate, records, text_of
+from ...display import units
 from ...display.escaping import shortened_apart
-from ...display.labels import Row, records, text_of
 from .. import scales
 from ..canvas import chart, corner_note, own_legend
 from ..series import conformed, in_lines, numbers, split, without_warmup
@@ -25,8 +25,8 @@ def scaling(samples: pd.DataFrame, by: str, *, metric: str = "median", ax: Axes 
     'rows'
     """
     from ...analysis.scaling import EXPONENT
-    from ...analysis.scaling import scaling as fit
     from ...analysis.summary import summarize_quickly
+    from ...display.api import scaling as fit
 
     samples = conformed(samples)
     fits = fit(samples, by, metric=metric)
@@ -56,13 +56,13 @@ def scaling(samples: pd.DataFrame, by: str, *, metric: str = "median", ax: Axes 
             for series, name in zip(members, names, strict=True):
                 x, y = sizes[series.rows], values[series.rows]
                 found = fit_of.get(key_of(rows[series.rows[0]]), {})
-                exponent, low, high = words.estimate(found, EXPONENT)
+                exponent, low, high = estimate(found, EXPONENT)
                 label = ": ".join(filter(None, (name, _exponent(exponent, low, high))))
                 canvas.line(
                     panel, replace(series, label=label), x, y, points=True, linestyle="none", zorder=3
                 )
                 ends = np.array([x.min(), x.max()])
-                line = units.as_float(found.get(coefficient)) * ends**exponent
+                line = as_float(found.get(coefficient)) * ends**exponent
                 panel.plot(ends, line, color=canvas.colour(series), linewidth=1.2)
             drawn = np.concatenate([series.rows for series in members])
             scales.fit(panel, "x", size, sizes[drawn], log=True)

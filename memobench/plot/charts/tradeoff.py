@@ -9,9 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ... import metrics, schema
-from ...display import candidates, choice, units, words
+from ...analysis.records import estimate, text_of
+from ...display import candidates, choice, units
 from ...display.escaping import shortened_apart
-from ...display.labels import text_of
 from ...errors import MemobenchError
 from .. import marks, scales
 from ..canvas import Canvas, beside, chart, corner_note, label_rows
@@ -108,10 +108,10 @@ def draw_tradeoff(
 def _draw_rows(canvas: Canvas, ax: Axes, members: Sequence[Series], figure: _Figure) -> None:
     """Draw the only figure that there is, as there is nothing to trade it against."""
     label_rows(ax, members)
-    estimates = [words.estimate(series.keys, figure.column) for series in members]
-    for row, (series, estimate) in enumerate(zip(members, estimates, strict=True)):
-        marks.intervals(ax, estimate, (row, np.nan, np.nan), canvas.colour(series))
-        ax.plot(estimate[0], row, "o", color=canvas.colour(series))
+    estimates = [estimate(series.keys, figure.column) for series in members]
+    for row, (series, found) in enumerate(zip(members, estimates, strict=True)):
+        marks.intervals(ax, found, (row, np.nan, np.nan), canvas.colour(series))
+        ax.plot(found[0], row, "o", color=canvas.colour(series))
         beside(ax, row, units.format_estimate(figure.metric, *estimate))
         if series.keys[choice.CHOSEN]:
             marks.ring(ax, estimate[0], row)
@@ -129,7 +129,7 @@ def _draw_points(
     log: bool | None,
 ) -> None:
     names = dict(zip(members, shortened_apart([series.label for series in members], 28), strict=True))
-    across, up = ({series: words.estimate(series.keys, one.column) for series in members} for one in (x, y))
+    across, up = ({series: estimate(series.keys, one.column) for series in members} for one in (x, y))
     levels = [
         series for series in members if candidates.is_reference(series.keys) and np.isfinite(up[series][0])
     ]

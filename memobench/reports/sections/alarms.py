@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from ... import columns, schema
 from ...analysis.leaks import GROWTH_MB, LEAKING
-from ...display.labels import Row, case_label, counted, records, text_of, without_constant_params
-from ...display.units import as_float, format_share, format_value
+from ...analysis.records import Row, as_float, case_label, records, text_of, without_constant_params
+from ...display.labels import counted
+from ...display.units import format_share, format_value
 from ...gates.findings import listed
 from ..data import ReportData
 from ..inputs import CHECK, STATUS

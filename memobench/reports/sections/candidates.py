@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ... import schema
-from ...analysis.summary import summarize
+from ...analysis.records import records, text_of, without_constant_params
 from ...display import candidates as tables
 from ...display import choice, words
+from ...display.api import summarize
 from ...display.grid import Layout
-from ...display.labels import candidate_label, counted, records, text_of, without_constant_params
+from ...display.labels import candidate_label, counted
 from ...plot.charts.tradeoff import draw_tradeoff
 from .. import outputs
 from ..data import ReportData

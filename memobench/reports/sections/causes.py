@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 
 from ... import schema
-from ...display import explanation
+from ...analysis import explain
+from ...analysis.records import Row, records, without_constant_params
 from ...display.escaping import shortened
-from ...display.labels import Row, candidate_label, records, without_constant_params
-from ...results import explain
+from ...display.labels import candidate_label
 from .. import outputs
 from ..data import ReportData
 from ..outputs import Output, caption, heading
 from .alarms import row_label
 
 _MEANINGS = {
-    explanation.NOT_RETRIEVED: "the evidence was not among the memories",
-    explanation.CUT: "it was retrieved, but did not fit into the context",
-    explanation.MISREAD: "it was in the context, and the answer was still wrong",
-    explanation.FAILED: "the system's call failed",
-    explanation.UNKNOWN: "the system names no sources, or the result is missing",
+    explain.NOT_RETRIEVED: "the evidence was not among the memories",
+    explain.CUT: "it was retrieved, but did not fit into the context",
+    explain.MISREAD: "it was in the context, and the answer was still wrong",
+    explain.FAILED: "the system's call failed",
+    explain.UNKNOWN: "the system names no sources, or the result is missing",
 }
 _MOST_QUESTIONS = 20
 _LONGEST_TEXT = 400
@@ -32,19 +32,19 @@ def causes(data: ReportData) -> Iterator[Output]:
         if not data.is_evaluation:
             return
         explained = data.questions[[schema.CANDIDATE]].assign(
-            **{explanation.CAUSE: explain.causes(data.questions).to_numpy()}
+            **{explain.CAUSE: explain.causes(data.questions).to_numpy()}
         )
         explained = explained.astype(str)
-    explained = explained.dropna(subset=explanation.CAUSE)
+    explained = explained.dropna(subset=explain.CAUSE)
     if explained.empty:
         return
     yield heading("Causes of wrong answers")
-    counts = without_constant_params(explanation.cause_counts(explained))
+    counts = without_constant_params(explain.cause_counts(explained))
     order = {name: place for place, name in enumerate(data.values(schema.CANDIDATE))}
     counts = counts.sort_values(
         schema.CANDIDATE, key=lambda names: names.astype(str).map(order), kind="stable"
     )
-    found = [cause for cause in explanation.CAUSES if cause in counts]
+    found = [cause for cause in explain.CAUSES if cause in counts]
     totals = counts[found].sum(axis=1)
     cells = {
         cause.capitalize(): [
@@ -69,7 +69,7 @@ def causes(data: ReportData) -> Iterator[Output]:
 def _questions(explained: pd.DataFrame) -> Iterator[Output]:
     """Yield the questions that the most candidates got wrong."""
     wrong = (
-        explained.loc[explained[explanation.CAUSE].ne(explanation.RIGHT), schema.ITEM]
+        explained.loc[explained[explain.CAUSE].ne(explain.RIGHT), schema.ITEM]
         .astype(str)
         .value_counts(sort=False)
     )
@@ -80,16 +80,16 @@ def _questions(explained: pd.DataFrame) -> Iterator[Output]:
         yield caption(f"These {_MOST_QUESTIONS} of {len(wrong):,} went wrong most often; mb.explain has all.")
     for item in wrong.nlargest(_MOST_QUESTIONS).index:
         rows = records(explained[explained[schema.ITEM].astype(str).eq(item)])
-        yield heading(f"{item}: {_text(rows[0].get(explanation.QUESTION))}", 4)
-        gold = rows[0].get(explanation.EXPECTED)  # an answer, or the ids of the evidence
-        expected = _text(gold if isinstance(gold, str) else rows[0].get(explanation.EVIDENCE))
+        yield heading(f"{item}: {_text(rows[0].get(explain.QUESTION))}", 4)
+        gold = rows[0].get(explain.EXPECTED)  # an answer, or the ids of the evidence
+        expected = _text(gold if isinstance(gold, str) else rows[0].get(explain.EVIDENCE))
         answers = [(candidate_label(row), _answer(row)) for row in rows]
         yield outputs.facts(dict.fromkeys([*[("Expected", expected)] * bool(expected), *answers]))
 
 
 def _answer(row: Row) -> str:
-    said = _text(row.get(explanation.ANSWER)) or _text(row.get(explanation.RETRIEVED))
-    return f"{said} ({row[explanation.CAUSE]})" if said else str(row[explanation.CAUSE])
+    said = _text(row.get(explain.ANSWER)) or _text(row.get(explain.RETRIEVED))
+    return f"{said} ({row[explain.CAUSE]})" if said else str(row[explain.CAUSE])
 
 
 def _text(value: object) -> str:

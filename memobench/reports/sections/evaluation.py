@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ... import schema
-from ...analysis.comparison import compare
+from ...analysis.records import as_float, records
 from ...display import units, words
+from ...display.api import compare
 from ...display.choice import CHOOSABLE_CONTROL
 from ...display.escaping import shortened
-from ...display.labels import counted, records
+from ...display.labels import counted
 from ...errors import MemobenchError
 from .. import outputs
 from ..data import ReportData
@@ -55,7 +56,7 @@ def judge(data: ReportData) -> Iterator[Output]:
         return
     outcome = "passed" if test.get("passed") else "failed"
     yield outputs.paragraph(f"The judge {outcome} its test on planted answers, whose right label is known.")
-    rates = [units.as_float(test.get(f"{kind}_accepted")) for kind in ("right", "wrong")]
+    rates = [as_float(test.get(f"{kind}_accepted")) for kind in ("right", "wrong")]
     yield outputs.figures(
         {"Planted answers": ["right", "wrong"]},
         {

@@ -7,9 +7,10 @@ import pandas as pd
 
 from ... import columns, plot, schema
 from ...analysis.history import CAPTURED_AT, KIND, STEP, changes
+from ...analysis.records import Row, records, text_of, without_constant_params
 from ...display import units
 from ...display.candidates import without_reference_costs
-from ...display.labels import Row, counted, records, text_of, without_constant_params
+from ...display.labels import counted
 from ...gates.evidence import series
 from ...gates.findings import RULE
 from ...gates.limits import applied_limits, pattern_names

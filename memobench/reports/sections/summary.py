@@ -6,15 +6,10 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from ... import columns, metrics, schema
+from ...analysis.records import Row, records, text_of, without_constant_params
 from ...columns import BETTER, INCONCLUSIVE, SAME, WORSE
 from ...display import candidates, choice, units
-from ...display.labels import (
-    Row,
-    counted,
-    records,
-    text_of,
-    without_constant_params,
-)
+from ...display.labels import counted
 from ...errors import MemobenchError
 from ...gates.findings import ACTUAL, EXPECTED, LIKE_BASELINE, RULE, listed
 from .. import outputs

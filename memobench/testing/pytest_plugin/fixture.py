@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from ... import schema
+from ...analysis.saving import save
 from ...cases.case import Case, Suite, group_key
 from ...display.escaping import plain
 from ...errors import MemobenchError, suggest
@@ -25,7 +26,6 @@ from ...gates.rules import GateRules, as_names
 from ...gates.threshold_files import by_pattern, parse_limits
 from ...gates.thresholds import DEFAULT, Thresholds, overlaid
 from ...metrics import MEDIAN, TIME
-from ...results.files import save
 from .against import measure_against
 from .baseline import RECORD_ONE, part_for
 from .session import GATING, PluginSession

@@ -17,11 +17,11 @@ import pandas as pd
 import pytest
 
 from ... import schema
+from ...analysis.saving import check_suffix
 from ...errors import MemobenchError
 from ...experiment.settings import writable
 from ...gates import baselines
 from ...measure.signals import Interrupts
-from ...results.files import check_suffix
 from .baseline import read_baseline
 from .terminal_summary import ScenarioResult, TerminalSummary
 

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ... import schema
-from ...analysis.summary import summarize
+from ...analysis.saving import save
+from ...display.api import summarize
 from ...display.escaping import plain
 from ...display.tables import text_table
 from ...errors import MemobenchError
 from ...gates.findings import listed
 from ...gates.recording import record_baseline
 from ...gates.result import failure_line
-from ...results.files import load, save
+from ...storage.loading import load
 from .baseline import unmatched
 
 if TYPE_CHECKING:

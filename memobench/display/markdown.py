@@ -7,9 +7,9 @@ import pandas as pd
 
 from .. import columns, schema
 from ..analysis.summary import summarize_quickly
-from ..display import escaping
 from ..storage.header import period, title
 from ..storage.series import params_of
+from . import escaping
 
 _MISSING = "n/a"
 _TIMES = {"Mean": columns.MEAN_MS, "P50": columns.P50_MS, "P95": columns.P95_MS, "P99": columns.P99_MS}

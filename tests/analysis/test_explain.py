@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 import memobench as mb
+from memobench.analysis.explain import causes
 from memobench.cli import main
-from memobench.results.explain import causes
 
 FACT, FILLER = mb.Turn("t1", "Ada", "user", "I keep bees"), mb.Turn("t2", "Ada", "user", "word " * 200)
 EXPECTED = {

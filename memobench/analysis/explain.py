@@ -14,26 +14,27 @@ import pandas as pd
 from .. import metrics, schema
 from ..corpora.corpus import Corpus
 from ..corpora.loading import load as load_corpus
-from ..display.explanation import (
-    ANSWER,
-    CAUSE,
-    CUT,
-    EVIDENCE,
-    EXPECTED,
-    FAILED,
-    IN_BUDGET,
-    MISREAD,
-    NOT_RETRIEVED,
-    QUESTION,
-    RETRIEVED,
-    RIGHT,
-    UNKNOWN,
-)
-from ..display.labels import Row, records
 from ..errors import MemobenchError, MemobenchWarning
 from ..files.text import PathLike
 from ..storage import evaluation_folder
-from .files import load
+from ..storage.loading import load
+from .records import Row, records
+
+QUESTION: Final = "question"
+EXPECTED: Final = "expected"
+EVIDENCE: Final = "evidence"
+RETRIEVED: Final = "retrieved"
+IN_BUDGET: Final = "in_budget"  # how many of the retrieved memories the reader saw
+ANSWER: Final = "answer"
+CAUSE: Final = "cause"
+
+RIGHT: Final = "right"
+NOT_RETRIEVED: Final = "not retrieved"
+CUT: Final = "cut by the budget"
+MISREAD: Final = "misread"
+FAILED: Final = "failed"
+UNKNOWN: Final = "unknown"
+CAUSES: Final = (RIGHT, NOT_RETRIEVED, CUT, MISREAD, FAILED, UNKNOWN)
 
 RIGHT_F1: Final = 0.5  # with no judge, an answer counts as right from this F1 up
 _KEYS = (schema.CASE, schema.CANDIDATE, schema.ITEM)
@@ -199,3 +200,11 @@ def as_corpus(given: Corpus | PathLike) -> Corpus:
     if not isinstance(given, str | os.PathLike):
         raise MemobenchError(f"corpus must be a corpus or its path, not {type(given).__name__}")
     return load_corpus(given)
+
+
+def cause_counts(explained: pd.DataFrame) -> pd.DataFrame:
+    """Return how often each cause occurs, with a row for each case and candidate."""
+    keys = [name for name in (schema.CASE, schema.CANDIDATE, schema.RUN) if name in explained]
+    groups = explained.groupby([*keys, *schema.param_columns(explained)], sort=False, dropna=False)
+    counts = groups[CAUSE].value_counts().unstack(fill_value=0, sort=False)
+    return counts[[cause for cause in CAUSES if cause in counts]].rename_axis(columns=None).reset_index()

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from .. import columns, schema
-from ..analysis.summary import summarize_quickly
 from ..storage.foreign.memofs import FIELDS
 from ..storage.header import period, title
 from ..storage.plain import plain
 from ..storage.series import constant_and_varying, params_of, split
 from ..storage.versions import MARK, REPORT
+from .summary import summarize_quickly
 
 _STATS = {
     "count": columns.COUNT,

@@ -1,1 +1,0 @@
-"""Saving, loading and exporting results: where storage and analysis are joined."""
