@@ -17,6 +17,7 @@ def load_baseline(path: PathLike | Iterable[PathLike]) -> pd.DataFrame:
     Beside all that `mb.load` reads, it reads the files that hold only summaries, such as
     pytest-benchmark's without data, hyperfine's CSV, and the last line of a history.
 
+    >>> from pathlib import Path
     >>> _ = Path("old.json").write_text('{"results": [{"operation": "search", "measured_p95_ms": 0.7}]}')
     >>> load_baseline("old.json")[["case", "median_ms", "p95_ms"]]
          case  median_ms  p95_ms

@@ -46,11 +46,11 @@ def layout_markdown(layout: Layout) -> str:
 
 def _text_grid(grid: Sequence[Column]) -> str:
     widths = [column.width for column in grid]
-    # Only names give way, by wrapping, and the widest first.
-    names = [position for position, column in enumerate(grid) if not column.numeric]
-    narrowest = {at: _narrowest(grid[at]) for at in names}
+    # Columns give way by wrapping: names before figures, and the widest first.
+    narrowest = [*map(_narrowest, grid)]
     for _ in range(sum(widths) + 2 * (len(grid) - 1) - WIDTH):
-        widest = max((at for at in names if widths[at] > narrowest[at]), key=widths.__getitem__, default=None)
+        roomy = (at for at in range(len(grid)) if widths[at] > narrowest[at])
+        widest = max(roomy, key=lambda at: (not grid[at].numeric, widths[at]), default=None)
         if widest is None:
             break
         widths[widest] -= 1
@@ -69,6 +69,8 @@ def _text_grid(grid: Sequence[Column]) -> str:
 
 def _narrowest(column: Column) -> int:
     """Return the width at which no word of a usual length is broken, so that names can be searched for."""
+    if column.numeric:  # a figure wraps only before its interval
+        return max(len(part) + 1 for cell in (column.heading, *column.cells) for part in cell.split(" ("))
     longest_word = max((len(word) for cell in column.cells for word in cell.split()), default=0)
     return max(min(longest_word, _LONGEST_UNBROKEN), _NARROWEST_NAME)
 

@@ -112,9 +112,9 @@ def _draw_rows(canvas: Canvas, ax: Axes, members: Sequence[Series], figure: _Fig
     for row, (series, found) in enumerate(zip(members, estimates, strict=True)):
         marks.intervals(ax, found, (row, np.nan, np.nan), canvas.colour(series))
         ax.plot(found[0], row, "o", color=canvas.colour(series))
-        beside(ax, row, units.format_estimate(figure.metric, *estimate))
+        beside(ax, row, units.format_estimate(figure.metric, *found))
         if series.keys[choice.CHOSEN]:
-            marks.ring(ax, estimate[0], row)
+            marks.ring(ax, found[0], row)
     scales.fit(ax, "x", figure.metric, np.ravel(estimates))
     ax.set_xlabel(figure.label)
 
