@@ -112,6 +112,10 @@ CUT_SHORT: Final = (INTERRUPTED, UNFINISHED)  # the values of `stopping` in a ru
 MODEL_LABELLED: Final = "model-labelled"
 EVALUATE_QUESTION, EVALUATE_INGEST = ("evaluate/question", "evaluate/ingest")
 EVALUATE_BEHAVIOUR: Final = "evaluate/behaviour"
+BEHAVIOURS: Final = (  # the values of `category` in that case
+    *("update", "coexist", "dates", "repeats", "languages", "growth"),
+    *("concurrent", "forget", "erase", "isolation", "restart"),
+)
 INDEX_BUILD, INDEX_QUERY, INDEX_QUERY_AFTER_CHURN = ("index/build", "index/query", "index/query_after_churn")
 REAL, STUB = ("real", "stub")
 DEFAULT_CANDIDATE: Final = "default"
