@@ -9,7 +9,7 @@ from functools import partial
 from harness import Figure, at_least, at_most, finish, in_turns, seconds
 
 import memobench as mb
-from memobench.adapters.memories.turns import turn_text
+from memobench.turns import turn_text
 
 TOP_K, REPEATS = 50, 4
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 from ..errors import MemobenchError, suggest
-from ..files.redaction import redact, redact_settings
+from ..files.redaction import OWN_ADAPTERS, redact, redact_settings
 
 Live = TypeVar("Live")
 Folder = str | os.PathLike[str] | None
@@ -71,6 +71,11 @@ class Adapter(Generic[Live]):
 
     _libraries: ClassVar[Sequence[str]] = ()  # distributions whose versions belong in the stamp
     _link: _Connection[Live] = dataclasses.field(default_factory=_Connection, init=False)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.__module__.startswith("memobench."):
+            OWN_ADAPTERS.add(cls.__name__)
 
     def _open(self, cleanup: ExitStack) -> Live:
         raise NotImplementedError

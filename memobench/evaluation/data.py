@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ..adapters.memories.turns import turn_text
 from ..corpora.chat_loading import conversations
 from ..corpora.chats import Conversations
 from ..corpora.corpus import Corpus, Query
 from ..errors import MemobenchError
 from ..protocols import Chat
+from ..turns import turn_text
 
 LOCOMO, LONGMEMEVAL = "locomo", "longmemeval"
 

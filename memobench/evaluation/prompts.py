@@ -4,9 +4,9 @@ import hashlib
 import re
 from dataclasses import dataclass
 
-from ..adapters.memories.turns import written_date
 from ..corpora.corpus import Query
 from ..errors import MemobenchError
+from ..turns import written_date
 from .data import LONGMEMEVAL
 
 READER_PROMPT = """\

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 HIDDEN = "***"
 # Shorter values, such as "1" or "true", would blank out ordinary words.
@@ -17,7 +17,14 @@ _KEY = r"(?:api|access|account|private|secret|subscription)[-_]?keys?"
 # "token" must end the name, so that `tokenizer` and `max_tokens` stay readable.
 _NAME = rf"(?:pass(?:words?|wd|phrase)|secrets?|credentials?|authorization|token|{_KEY})"
 _SURELY_SECRET_NAME = rf"(?i){_NAME}$"
-_SECRET_NAME = rf"(?i)(?:{_NAME}|(?:^|[-_])(?:key|pwd|auth|cookie))(?:[-_]id)?$"
+_SECRET_NAME = rf"(?i)(?:{_NAME}|(?:^|[-_])(?:key|pwd?|pass|pin|auth|cookie))(?:[-_]id)?$"
+_HARMLESS_NAME = (
+    r"(?i)(?:^|[-_])(?:adapter|algorithm|analyzer|backend|class|device|distance|dtype|effort|embedder|engine"
+    r"|format|index|kind|language|level|library|llm|method|metric|mode|model|order|precision|provider"
+    r"|quantization|ranking|region|reranker|retriever|revision|sort|stemmer|store|strategy|tier|tokenizer"
+    r"|type|variant|version)s?(?:[-_]name)?$"
+)
+OWN_ADAPTERS: set[str] = set()  # the names of our adapters, whose fields we know
 
 _VALUE = r"""(?:"[^"]{0,4096}"|'[^']{0,4096}'|\{[^{}]{0,256}\}(?=;)|[^\s,;&)}]+)"""
 _NOT_A_WORD = r"(?=[a-z]{0,64}[\d._~+/=-]\S)[\w.~+/=-]{8,}"
@@ -28,12 +35,15 @@ _SHAPES = (
     r"(-----BEGIN [A-Z ]{0,32}PRIVATE KEY-----)[^-]+",
     # A URL's password, which may hold a slash unless it looks like a port; or a token as its user.
     r"(://[^\s:/@]{0,256}:)(?:(?!\d{1,5}[/?#])[^\s,'\"]{1,512}|[^\s/]{1,512})(?=@)",
+    r"(\b[\w.-]{1,64}:)[^\s:/@]{1,256}(?=@(?:tcp\(|unix\(|[\w.-]{1,256}[:/]\w))",  # a DSN without a scheme
+    r"""((?:auth|login|credentials)["']?\s?[=:(]\s?[(\[]?["'][^"']{0,256}["'],\s?(?=["']))""" + _VALUE,
+    rf"""(["'][\w-]{{0,64}}{_NAME}["'],\s?(?=["'])){_VALUE}(?=[)\]])""",  # a header as a pair
     r"(https?://)[^\s:/@]{8,512}(?=@|:\*\*\*@)",
     r"((?:^|\s)(?:-u|--user)[ =]['\"]?[^\s:]{1,256}:)[^\s'\"]+",
     r"""(authorization["']?\s?[:=]\s?["']?(?:bearer|basic|token|digest|api-?key|key)\s+)[^\s,;"']+""",
     rf"(\b(?:bearer|basic)\s+){_NOT_A_WORD}",
     r"(\bcookie: )[^\s=]{1,256}=[^\n'\"]+",
-    rf"""((?:{_NAME}|\bpwd|(?-i:[A-Z\d]_KEY))["']?(?:\s?=\s?|:\s?(?=["']|\S{{6}})))"""
+    rf"""((?:{_NAME}|\bpwd|_pass|_pw|(?-i:[A-Z\d]_KEY))["']?(?:\s?=\s?|:\s?(?=["']|\S{{6}})))"""
     rf"(?!(?:bearer|basic|token|digest|api-?key|key) \*\*\*){_VALUE}",
     rf"""(\b(?:api key|access key|token|password)(?: (?:provided|given|is))?:? ["']?){_HAS_DIGIT}""",
     rf"(--[\w-]{{0,32}}{_NAME}\s+){_VALUE}",
@@ -92,10 +102,37 @@ def redact_settings(value: object) -> object:
             for name, inner in value.items()
         }
     if isinstance(value, list | tuple):
+        if len(value) == 2 and isinstance(value[0], str) and re.search(_SURELY_SECRET_NAME, value[0]):
+            return [value[0], HIDDEN]
         return [redact_settings(inner) for inner in value]
     if value is None or isinstance(value, bool | int | float):
         return value
     return _without_home(redact(str(value)))
+
+
+def publishable(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return an adapter's settings with all text hidden that is not known to be harmless.
+
+    Numbers are kept, as is text under a name that says it is a choice, and the scheme and host of an address.
+
+    >>> publishable({"depth": 3, "model": "gpt-4o", "db": "hunter2", "url": "bolt://ann:hunter2@db:7687/x"})
+    {'depth': 3, 'model': 'gpt-4o', 'db': '***', 'url': 'bolt://db:7687'}
+    """
+    return cast(dict[str, Any], _harmless(redact_settings(settings), "", False))
+
+
+def _harmless(value: object, name: str, is_declared: bool) -> object:
+    if isinstance(value, dict):
+        is_ours = str(value.get("adapter")) in OWN_ADAPTERS or name == "versions"
+        return {redact(key): _harmless(inner, key, is_ours) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_harmless(inner, name, is_declared) for inner in value]
+    if not isinstance(value, str) or is_declared or not value:
+        return value
+    if address := re.fullmatch(r"([a-z][\w+]*://)(?:.*@)?([\w.-]+(?::\d+)?)(?:[/?#][^@]*)?", value):
+        return address[1] + address[2]
+    is_choice = re.search(_HARMLESS_NAME, name) and re.fullmatch(r"[\w.:/+<> -]{1,100}", value)
+    return value if is_choice else HIDDEN
 
 
 def _without_home(text: str) -> str:

@@ -20,11 +20,11 @@ from typing import Any
 from ...cases.event_loop import resolve
 from ...errors import MemobenchError, MemobenchWarning
 from ...protocols import Chat, ChatModel, Embedder, Memory
+from ...turns import dated, turn_memories, turn_text
 from ..lifecycle import Model, scratch_folder
 from ..models.openai_chat import NoReplyError, OpenAIChat
 from ..models.retries import with_retries
 from .library_memory import LibraryMemory, embed_documents, embed_query
-from .turns import dated, turn_memories, turn_text
 
 _USER = "user"
 _importing = threading.Lock()

@@ -6,50 +6,20 @@ import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from numbers import Real
 from typing import Any
 
 from ... import schema
-from ...adapters.memories.turns import turn_text
-from ...awaiting import Steps, sync_or_async
+from ...candidates.bridges import RetrieverMemory
 from ...corpora.identity import name_of, settings_of, source_of
 from ...errors import MemobenchError
-from ...protocols import Chat, Document, Memory, MemorySystem, Question, Retriever, hit_ids, missing_methods
+from ...protocols import MemorySystem, Retriever, missing_methods
 from ..calls.calling import TimeLimit, failure_of
 from ..data import Conversation, digest
 from .controls import make_control
 
 USAGE = (schema.LLM_CALLS, schema.INPUT_TOKENS, schema.OUTPUT_TOKENS, schema.COST_USD)
 Usage = dict[str, float | None]
-
-
-class RetrieverMemory:
-    """A Retriever as a memory system: each turn is a document, with its date and speaker."""
-
-    def __init__(self, retriever: Retriever) -> None:
-        self._retriever = retriever
-        self._memories: dict[str, Memory] = {}
-
-    def remember(self, chat: Chat) -> Any:
-        dated = {"date": chat.time.isoformat()} if chat.time else {}
-        documents = [
-            Document(turn.id, turn_text(turn, chat.time), metadata={"speaker": turn.speaker, **dated})
-            for turn in chat.turns
-        ]
-        self._memories.update((each.id, Memory(each.text, (each.id,))) for each in documents)
-        return self._retriever.add(documents) if documents else None
-
-    @sync_or_async
-    def retrieve(self, question: Question, top_k: int) -> Steps[list[Memory]]:
-        hits = hit_ids((yield self._retriever.search(question.text, top_k)))
-        try:
-            return [self._memories[id] for id in dict.fromkeys(islice(hits, top_k))]
-        except KeyError as error:
-            raise LookupError(
-                f"search() returned the id {error}, which this conversation did not add; "
-                "return the ids of the documents, and start each conversation empty"
-            ) from None
 
 
 @dataclass(frozen=True, eq=False)

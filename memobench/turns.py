@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from ...protocols import Chat, Memory, Turn
+from .protocols import Chat, Memory, Turn
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTHS = (
@@ -26,7 +26,11 @@ def dated(text: str, time: datetime | None) -> str:
 
 
 def turn_text(turn: Turn, time: datetime | None) -> str:
-    """Return a turn with its date and speaker."""
+    """Return a turn with its date and speaker, in the form in which the built-in systems store it.
+
+    >>> turn_text(Turn("t1", "Ann", "user", "I moved to Oslo."), datetime(2023, 5, 8))
+    '[Monday 8 May 2023] Ann: I moved to Oslo.'
+    """
     return dated(f"{turn.speaker}: {turn.text}" if turn.speaker else turn.text, time)
 
 
