@@ -1,16 +1,26 @@
-"""What the adapters for hosted models share: the key, and errors that do not give it away."""
+"""What the adapters for hosted models share: the key, prices, and errors that do not give the key away."""
 
+import json
+import math
+import numbers
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from ...errors import MemobenchError
 from ...files.redaction import redact
+from ...models.bills import Bill, listed_price
+from ...models.cache import digest
+from ...models.endpoints import Endpoint
+from ...models.failures import Cause, ModelFailure, diagnose
 from ..lifecycle import Model
 
+OPENAI_URL = "https://api.openai.com/v1"
 _NO_KEY = "unused"  # the SDKs insist on a key, which a local server does not need
+_hashed = lru_cache(maxsize=64)(digest)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,26 +36,36 @@ class HostedModel(Model[Any]):
     def __post_init__(self) -> None:
         object.__setattr__(self, "base_url", self.base_url or os.environ.get(self._url_variable))
 
+    @property
+    def _secret(self) -> str | None:
+        return self.api_key or os.environ.get(self._key_variable)
+
     def _key(self) -> str:
-        key = self.api_key or os.environ.get(self._key_variable)
-        if not key and not self.base_url:
+        if not self._secret and not self.base_url:
             raise MemobenchError(
                 f"{type(self).__name__} needs a key; set {self._key_variable}, or pass api_key="
             )
-        return key or _NO_KEY
+        return self._secret or _NO_KEY
+
+    def _check_price(self, price: Any, unit: str) -> None:
+        if price is not None and not is_amount(price):
+            raise MemobenchError(f"{type(self).__name__}: price is in US dollars per {unit}, not {price!r}")
 
     @contextmanager
     def _translating_errors(self, unreachable: type[Exception]) -> Iterator[None]:
         """Let the SDK's errors through, since their types tell a 429 from a 500, unless they hold the key."""
         try:
             yield
+        except ModelFailure as failure:
+            failure.args = (redact(str(failure), self._secret),)
+            raise
         except Exception as error:
             if "Timeout" in type(error).__name__:
                 raise TimeoutError(f"{type(self).__name__} had no answer within {self.timeout:g} s") from None
             if isinstance(error, unreachable):
-                raise self._unreachable(self.base_url or "its API", error, self.api_key) from None
-            if self.api_key and self.api_key in str(error):
-                raise MemobenchError(redact(f"{type(error).__name__}: {error}", self.api_key)) from None
+                raise self._unreachable(self.base_url or "its API", error, self._secret) from None
+            if self._secret and self._secret in str(error):
+                raise MemobenchError(redact(f"{type(error).__name__}: {error}", self._secret)) from None
             raise
 
 
@@ -58,10 +78,50 @@ class OpenAIModel(HostedModel):
     def _openai(self) -> Any:
         return self._require("openai", "openai")
 
-    def _open(self, cleanup: ExitStack) -> Any:
+    def _connect(self, cleanup: ExitStack) -> Any:
         # The SDK's own retries would hide errors inside latency.
         return cleanup.enter_context(
             self._openai.OpenAI(
                 api_key=self._key(), base_url=self.base_url, timeout=self.timeout, max_retries=0
             )
         )
+
+    def _listed_price(self, bill: Bill) -> float | None:
+        self._require("genai_prices", "openai")
+        return listed_price(self.model, self.base_url or OPENAI_URL, bill)
+
+    def _not_understood(self, expected: str) -> ModelFailure:
+        return ModelFailure(
+            f"{type(self).__name__}: {redact(self.base_url or OPENAI_URL)} answered, but not with {expected}; "
+            'check base_url, which usually ends in "/v1"',
+            Cause.UNAVAILABLE,
+        )
+
+
+class HostedEndpoint(Endpoint):
+    """A hosted model is known by its server and its name alone. All else that matters is in the request."""
+
+    @property
+    def address(self) -> str:
+        return _hashed(self.kind, (self.model.base_url or "").rstrip("/"), self.model.model)[:16]
+
+    def billed(self, bill: Bill) -> Bill:
+        return bill._replace(cost_usd=self.price(bill), address=self.address)
+
+    def diagnose(self, error: BaseException) -> ModelFailure:
+        return diagnose(error, self.model._secret)
+
+
+def post(client: Any, path: str, body: Mapping[str, Any]) -> Any:
+    """Return the JSON that the server answers, or None. The SDK's types fit only OpenAI's own replies."""
+    content = client.post(path, body=body, cast_to=bytes)
+    try:
+        return json.loads(content)
+    except ValueError:
+        if not content.strip() or content.lstrip().startswith((b"{", b"[")):
+            raise ModelFailure("the server's answer broke off", Cause.TRANSIENT, bills=None) from None
+        return None
+
+
+def is_amount(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and 0 <= float(value) < math.inf

@@ -1,25 +1,24 @@
 """A chat model at OpenAI, or at any server with its `/chat/completions` route."""
 
-import math
-import numbers
+import re
+import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...errors import MemobenchError
+from ...errors import MemobenchError, MemobenchWarning
+from ...models.bills import CHAT, Bill, read_bill
+from ...models.calls import as_reply, call
+from ...models.endpoints import Answer, Request, most_input_tokens, prompt_request
+from ...models.failures import Cause, ModelFailure
+from ...models.replies import check_prompt_was_read, raise_error_in, read_choice
 from ...protocols import Reply
-from .hosted import OpenAIModel
-from .retries import with_retries
+from .dialects import Dialect
+from .hosted import OPENAI_URL, HostedEndpoint, OpenAIModel, is_amount, post
 
-_OPENAI_URL = "https://api.openai.com/v1"
 _OWN_FIELDS = ("model", "messages", "max_tokens", "max_completion_tokens", "temperature", "stream", "n")
-
-
-class NoReplyError(MemobenchError):
-    """The service refused, or stopped before any text. `reply` is empty, and holds what the call cost."""
-
-    reply: Reply
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,92 +42,99 @@ class OpenAIChat(OpenAIModel):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_counts("max_tokens")
-        if self.price is not None and not _is_price(self.price):
+        price: Any = self.price
+        if price is not None and not (
+            isinstance(price, tuple | list) and len(price) == 2 and all(map(is_amount, price))
+        ):
             raise MemobenchError(
                 "OpenAIChat: price is (input, output) in US dollars per million tokens, "
-                f"such as (0.15, 0.60), not {self.price!r}"
+                f"such as (0.15, 0.60), not {price!r}"
             )
         if taken := [name for name in self.options if name in _OWN_FIELDS]:
             raise MemobenchError(f'OpenAIChat sets "{taken[0]}" itself; take it out of options')
 
     def __call__(self, prompt: str) -> Reply:
-        return self.complete([{"role": "user", "content": prompt}])
+        return self.complete(prompt_request(prompt)["messages"])
 
     def complete(self, messages: Sequence[Mapping[str, str]], **fields: Any) -> Reply:
         """Return the reply to a list of messages. `fields` are added to this one request."""
-        client = self._live
-        # OpenAI's reasoning models refuse the old name, and several other servers ignore the new one.
-        at_openai = (urlsplit(self.base_url or _OPENAI_URL).hostname or "").endswith(".openai.com")
-        fields = {"max_completion_tokens" if at_openai else "max_tokens": self.max_tokens, **fields}
-        if self.temperature is not None:
-            fields["temperature"] = self.temperature
-        with self._translating_errors(self._openai.APIConnectionError):
-            answer = with_retries(
-                lambda: client.chat.completions.create(
-                    model=self.model, messages=messages, extra_body={**self.options, **fields}
-                )
-            )
-        return self._reply(answer)
+        request = {**fields, "messages": [dict(message) for message in messages]}
+        return as_reply(call(self._endpoint, request, retry_unmetered=True), self.model)
 
     def cost(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float | None:
         """Return a call's cost in US dollars, or None if the model has no known price at this server."""
-        if self.price is not None:
-            return (input_tokens * self.price[0] + output_tokens * self.price[1]) / 1e6
-        prices = self._require("genai_prices", "openai")
-        usage = prices.Usage(
-            input_tokens=input_tokens, output_tokens=output_tokens, cache_read_tokens=cached_tokens or None
-        )
-        try:
-            found = prices.calc_price(usage, self.model, provider_api_url=self.base_url or _OPENAI_URL)
-        except LookupError:
-            return None
-        return float(found.total_price)
+        tier = self.options.get("service_tier")
+        return self._endpoint.price(Bill(CHAT, input_tokens, output_tokens, cached_tokens=cached_tokens, tier=tier))
 
-    def clear(self) -> None:
-        """Make the client and read the prices now, so that neither can fail after a paid call."""
-        super().clear()
-        self.cost(0, 0)
+    def _open(self, cleanup: ExitStack) -> tuple[Any, Dialect]:
+        self.cost(0, 0)  # reads the prices now, so that this cannot fail after a paid call
+        host = urlsplit(self.base_url or OPENAI_URL).hostname or ""
+        return self._connect(cleanup), Dialect(at_openai=host.endswith(".openai.com"))
 
-    def _reply(self, answer: Any) -> Reply:
-        choices = getattr(answer, "choices", None)
-        if not choices or choices[0].message is None:
-            raise MemobenchError(
-                f"OpenAIChat: {self._given()['base_url'] or _OPENAI_URL} answered, but not with a chat "
-                'completion; check base_url, which usually ends in "/v1"'
-            )
-        message, finish = choices[0].message, choices[0].finish_reason
-        input_tokens = getattr(answer.usage, "prompt_tokens", None)
-        output_tokens = getattr(answer.usage, "completion_tokens", None)
-        cached = getattr(getattr(answer.usage, "prompt_tokens_details", None), "cached_tokens", None)
-        cost = None
-        if input_tokens is not None and output_tokens is not None:
-            cost = self.cost(input_tokens, output_tokens, cached or 0)
-
-        def reply(text: str) -> Reply:
-            return Reply(
-                text,
-                input_tokens=input_tokens,
-                output_tokens=output_tokens,
-                cost_usd=cost,
-                truncated=finish == "length",
-            )
-
-        text = message.content or ""
-        if (refusal := getattr(message, "refusal", None)) or finish == "content_filter":
-            error = NoReplyError(f"{self.model} refused to answer: {refusal or 'content filter'}")
-        elif finish == "length" and not text.strip():
-            error = NoReplyError(
-                f"{self.model} used its {self.max_tokens} tokens before writing any text; raise max_tokens"
-            )
-        else:
-            return reply(text)
-        error.reply = reply("")
-        raise error
+    @property
+    def _endpoint(self) -> "ChatEndpoint":
+        return ChatEndpoint(self)
 
 
-def _is_price(price: Any) -> bool:
-    return (
-        isinstance(price, tuple | list)
-        and len(price) == 2
-        and all(isinstance(each, numbers.Real) and 0 <= float(each) < math.inf for each in price)
-    )
+class ChatEndpoint(HostedEndpoint):
+    kind = CHAT
+    price_remedy = "give OpenAIChat price=(input, output), which is (0, 0) for a server of your own"
+    model: OpenAIChat
+
+    def prepare(self, request: Request) -> Request:
+        chat, fields = self.model, dict(request)
+        limit = fields.pop("max_completion_tokens", None) or fields.get("max_tokens") or chat.max_tokens
+        temperature = {} if chat.temperature is None else {"temperature": chat.temperature}
+        return {**fields, **chat.options, **temperature, "model": chat.model, "max_tokens": limit}
+
+    def send(self, request: Request) -> Answer:
+        chat = self.model
+        client, dialect = chat._live
+        while True:
+            sent = dialect.worded(request)
+            try:
+                with chat._translating_errors(chat._openai.APIConnectionError):
+                    return self._read(post(client, "/chat/completions", sent), sent)
+            except Exception as error:
+                if self.diagnose(error).cause is not Cause.REJECTED:
+                    raise
+                refused = dialect.learn(sent, str(error), chat.options)
+                if not refused:
+                    self._blame_options(error)
+                    raise
+            if refused == "temperature" and chat.temperature:
+                message = f"{chat.model} refuses temperature={chat.temperature}, so it runs at its own"
+                warnings.warn(message, MemobenchWarning, stacklevel=2)
+
+    def most_usd(self, request: Request) -> float | None:
+        given, tier = most_input_tokens(request), request.get("service_tier")
+        # A request for the cheaper tier may be served at the usual price.
+        return self.price(Bill(CHAT, given, request["max_tokens"], tier=None if tier == "flex" else tier))
+
+    def price(self, bill: Bill) -> float | None:
+        price = self.model.price
+        if price is None and bill.charged_usd is not None:
+            return bill.charged_usd
+        if bill.input_tokens is None or bill.output_tokens is None:
+            return 0.0 if price is not None and not any(price) else None
+        if price is not None:
+            return (bill.input_tokens * price[0] + bill.output_tokens * price[1]) / 1e6
+        return self.model._listed_price(bill._replace(cost_usd=None, address=None))
+
+    def _read(self, body: Any, sent: Request) -> Answer:
+        bill = read_bill(CHAT, body if isinstance(body, dict) else {})
+        bill = self.billed(bill._replace(tier=bill.tier or sent.get("service_tier")))
+        raise_error_in(body, [bill] if bill.input_tokens else [])
+        choices = body.get("choices") if isinstance(body, dict) else None
+        if not isinstance(choices, list) or (choices and not isinstance(choices[0], dict)):
+            raise self.model._not_understood("a chat completion")
+        choice = read_choice(choices[0] if choices else {}, bill)
+        check_prompt_was_read(sent["messages"], bill)
+        return Answer(choice, (bill,))
+
+    def _blame_options(self, error: Exception) -> None:
+        """Every request has the options, so a server that refuses one of them is of no use to anyone."""
+        for name in self.model.options:
+            if re.search(rf"\b{re.escape(name)}\b", str(error)):
+                message = f'the server refuses "{name}"; take it out of options ({self.diagnose(error)})'
+                raise ModelFailure(message, Cause.UNAVAILABLE) from None

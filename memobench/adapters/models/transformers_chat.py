@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
-from ...errors import MemobenchError
+from ...models.failures import Cause, ModelFailure
+from ...models.replies import without_thinking
 from ...protocols import Reply
 from ..lifecycle import Model
 from .local_models import loading_from_hub
@@ -70,10 +71,12 @@ class TransformersChat(Model[_Generator]):
             # The output begins with the decoder's start token, or else with the prompt.
             tokens = output[0, 1 if model.config.is_encoder_decoder else input_tokens :].tolist()
             text = tokenizer.decode(tokens, skip_special_tokens=True).strip()
+            if tokenizer.decode(inputs["input_ids"][0, -4:]).rstrip().endswith("<think>"):
+                text = f"<think>{text}"  # the chat template has opened the block
         stops = model.generation_config.eos_token_id
         ended = tokens[-1] in (stops if isinstance(stops, list) else [stops])
         return Reply(
-            text, input_tokens=input_tokens, output_tokens=len(tokens), cost_usd=0.0, truncated=not ended
+            without_thinking(text), input_tokens=input_tokens, output_tokens=len(tokens), cost_usd=0.0, truncated=not ended
         )
 
     def cost(self, input_tokens: int, output_tokens: int) -> float:
@@ -85,7 +88,8 @@ class TransformersChat(Model[_Generator]):
         limit = getattr(config.get_text_config(), "max_position_embeddings", None)
         needed = input_tokens + (0 if config.is_encoder_decoder else self.max_tokens)
         if limit and needed > limit:
-            raise MemobenchError(
+            raise ModelFailure(
                 f"{self.model} takes {limit:,} tokens, and this call needs {needed:,}; "
-                "lower context_tokens or max_tokens, or choose a model with a longer context"
+                "lower context_tokens or max_tokens, or choose a model with a longer context",
+                Cause.TOO_LONG,
             )

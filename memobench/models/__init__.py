@@ -1,0 +1,1 @@
+"""The one way to a model or an embedder: with retries, within the budget, and never paid for twice."""
