@@ -13,7 +13,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
 
 T = TypeVar("T")
 MaybeAwaitable: TypeAlias = T | Awaitable[T]
@@ -199,6 +200,23 @@ class MemorySystem(Protocol):
 def embed_queries(embedder: Embedder, texts: Sequence[str]) -> MaybeAwaitable[ArrayLike]:
     """Return the vectors of queries: from the embedder's `embed_queries` if it has one, else from `embed`."""
     return getattr(embedder, "embed_queries", embedder.embed)(texts)
+
+
+def as_vectors(answer: Any, count: int) -> NDArray[np.float32]:
+    """Return an embedder's answer as a matrix; raise ValueError unless it is `count` finite vectors."""
+    import numpy as np
+
+    try:
+        vectors = np.asarray(list(answer) if hasattr(answer, "__next__") else answer, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise ValueError("embed() returned vectors of mixed dimension, or not of numbers") from error
+    if vectors.ndim != 2 or len(vectors) != count or not vectors.size:
+        raise ValueError(
+            f"embed() returned the shape {vectors.shape} for {count} texts, not a vector for each"
+        )
+    if not np.isfinite(vectors).all():
+        raise ValueError("embed() returned a vector with NaN or infinity in it")
+    return vectors
 
 
 def hit_ids(hits: object) -> list[str]:

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.fake_provider import FakeProvider
 from tests.support import FakeClock, Repository
 
 settings.register_profile(
@@ -12,6 +13,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def api():
+    """An imitation of a hosted provider, on loopback."""
+    with FakeProvider() as provider:
+        yield provider
 
 
 @pytest.fixture

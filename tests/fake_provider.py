@@ -17,7 +17,11 @@ HANG = object()  # in place of a response: there is none until the server stops
 
 
 def completion(content="Paris", finish="stop", usage=None, **message):
-    choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": content, **message}}
+    choice = {
+        "index": 0,
+        "finish_reason": finish,
+        "message": {"role": "assistant", "content": content, **message},
+    }
     usage = usage or {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
     return {"choices": [choice], "usage": usage}
 
@@ -92,7 +96,11 @@ class _Handler(BaseHTTPRequestHandler):
         headers = headers[0] if headers else {"Retry-After": "0.01"}
         with suppress(OSError):  # the client has stopped waiting
             self.send_response(status)
-            for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **headers}.items():
+            for name, value in {
+                "Content-Type": "application/json",
+                "Content-Length": len(data),
+                **headers,
+            }.items():
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(data)

@@ -16,7 +16,7 @@ from ..cases.event_loop import resolve
 from ..errors import MemobenchError, MemobenchWarning
 from ..files.atomic import replacing
 from ..files.cache import CACHE_VARIABLE, cache_folder
-from ..protocols import Embedder, embed_queries, missing_methods
+from ..protocols import Embedder, as_vectors, embed_queries, missing_methods
 from .corpus import Corpus
 
 if TYPE_CHECKING:
@@ -54,23 +54,6 @@ def embed(corpus: Corpus, embedder: Embedder, *, model: str | None = None) -> Co
         queries=embedded(corpus.queries, queries=True),
         unjudged=embedded(corpus.unjudged, queries=True),
     )
-
-
-def as_vectors(answer: object, count: int) -> NDArray[np.float32]:
-    """Return an embedder's answer as a matrix; raise ValueError unless it is `count` finite vectors."""
-    import numpy as np
-
-    try:
-        vectors = np.asarray(list(answer) if isinstance(answer, Iterator) else answer, dtype=np.float32)
-    except (TypeError, ValueError) as error:
-        raise ValueError("embed() returned vectors of mixed dimension, or not of numbers") from error
-    if vectors.ndim != 2 or len(vectors) != count or not vectors.size:
-        raise ValueError(
-            f"embed() returned the shape {vectors.shape} for {count} texts, not a vector for each"
-        )
-    if not np.isfinite(vectors).all():
-        raise ValueError("embed() returned a vector with NaN or infinity in it")
-    return vectors
 
 
 def _folder(embedder: Any, model: str | None) -> Path | None:

@@ -13,9 +13,9 @@ from typing import Any
 
 from ..cases.case import MAX_ITERATIONS, MAX_WARMUP, check_count, check_positive
 from ..cases.clock import DEFAULT_CLOCK, Clock, checked_clock
+from ..cases.executors import as_executor
 from ..errors import MemobenchError, suggest
 from ..measure.block import TimingOptions
-from ..measure.workers.executors import as_executor
 
 MAX_PROCESSES = 1_000
 USUAL_PROCESSES = 6

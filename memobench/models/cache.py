@@ -97,7 +97,8 @@ class RequestCache:
             if not self._version(connection):
                 connection.executescript(
                     "PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS replies "
-                    f"(key TEXT PRIMARY KEY, entry TEXT NOT NULL, vectors BLOB); PRAGMA user_version = {VERSION}"
+                    "(key TEXT PRIMARY KEY, entry TEXT NOT NULL, vectors BLOB); "
+                    f"PRAGMA user_version = {VERSION}"
                 )
             connection.execute("PRAGMA synchronous = NORMAL")
         return connection

@@ -1,6 +1,7 @@
 """The calls that systems make to their models. Inside a meter they are capped, cached and booked.
 
-Outside one, as in the timed workloads of `mb.run`, a call goes straight to its model.
+Outside one, as in the timed workloads of `mb.run`, nothing is cached, and only a chat model is
+tried again, with a warning.
 """
 
 from __future__ import annotations
@@ -13,14 +14,14 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import MemobenchWarning
 from ..protocols import Reply, embed_queries
-from .bills import UNTRACED, Bill, total
+from .bills import CHAT, UNTRACED, Bill, total
 from .budget import RunStopped
 from .cache import digest
 from .dispatch import Dispatch
 from .endpoints import Answer, Endpoint, Request, endpoint_of
 from .failures import ModelFailure
 from .meter import Meter, suspects
-from .replies import answer_in
+from .replies import check_answered
 from .retries import with_retries
 
 if TYPE_CHECKING:
@@ -28,12 +29,12 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-def call(endpoint: Endpoint, request: Request, *, retry_unmetered: bool = False) -> Answer:
+def call(endpoint: Endpoint, request: Request) -> Answer:
     """Return the endpoint's answer. Inside a meter any error is a ModelFailure, and outside it is its own."""
     request = endpoint.prepare(request)
     if meters := suspects():
         return _metered(meters, endpoint, request)
-    if retry_unmetered:
+    if endpoint.kind == CHAT:
         return with_retries(lambda: endpoint.send(request), _wait_aloud)
     return endpoint.send(request)
 
@@ -56,8 +57,13 @@ def embed(embedder: Any, texts: Sequence[str], *, queries: bool = False) -> NDAr
 
 def as_reply(answer: Answer, name: str) -> Reply:
     """Return a chat model's answer as text with its usage; raise ModelFailure if it has no text."""
+    check_answered(answer.body, name, answer.bills)
+    return with_usage(answer)
+
+
+def with_usage(answer: Answer) -> Reply:
     return Reply(
-        answer_in(answer.body, name, answer.bills),
+        answer.body["message"]["content"],
         input_tokens=total(bill.input_tokens for bill in answer.bills),
         output_tokens=total(bill.output_tokens for bill in answer.bills),
         cost_usd=total(bill.cost_usd for bill in answer.bills),

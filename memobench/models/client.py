@@ -101,7 +101,12 @@ class ModelClient:
     def _reply(self, answer: Answer) -> ModelReply:
         reply = as_reply(answer, self.name)
         return ModelReply(
-            str(reply), reply.input_tokens, reply.output_tokens, reply.cost_usd, reply.truncated, answer.replayed
+            str(reply),
+            reply.input_tokens,
+            reply.output_tokens,
+            reply.cost_usd,
+            reply.truncated,
+            answer.replayed,
         )
 
     def _send(self, request: Request) -> Answer:

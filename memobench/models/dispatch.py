@@ -99,7 +99,9 @@ class Dispatch:
 
     def _keep_failure(self, key: str, failure: ModelFailure) -> None:
         # What was turned away for free is asked again by the next run: the server may have been set right.
-        if failure.cause is Cause.REFUSED or (failure.recurs and any(b.cost_usd for b in failure.bills or ())):
+        if failure.cause is Cause.REFUSED or (
+            failure.recurs and any(b.cost_usd for b in failure.bills or ())
+        ):
             entry = {"failure": str(failure), "cause": failure.cause, "bills": failure.bills or ()}
             self.session.cache.put(key, entry)
         elif failure.recurs:
@@ -144,8 +146,8 @@ class Dispatch:
             inner_bills = inner.booked[0] if inner else ()
             if outcome.bills is not None:  # the calls inside a function have been paid for by themselves
                 cost, inside = total(bill.cost_usd for bill in outcome.bills), _known_cost(inner_bills)
-                if cost is None and inner_bills and not (inner and inner.bounded):
-                    cost = inside
+                if cost is None and inner_bills:
+                    cost = total(bill.cost_usd for bill in inner_bills)
                 if cost is not None:
                     reservation.cost_usd = max(cost - inside, 0)
                 if most is not None and cost is not None and cost > most * (1 + 1e-9):
@@ -217,4 +219,6 @@ def _known_cost(bills: Sequence[Bill]) -> float:
 
 def _with_inner_bills(answer: Answer, inner: tuple[Bill, ...]) -> Answer:
     """A function's usage is that of the models that it called, unless it reports a higher cost itself."""
-    return replace(answer, bills=inner) if inner and _known_cost(answer.bills) <= _known_cost(inner) else answer
+    return (
+        replace(answer, bills=inner) if inner and _known_cost(answer.bills) <= _known_cost(inner) else answer
+    )

@@ -5,18 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from ..candidates.identity import name_of
 from ..cases.event_loop import resolve
-from ..protocols import embed_queries
+from ..protocols import as_vectors, embed_queries
 from .bills import CHAT, EMBEDDING, Bill
 from .failures import ModelFailure, diagnose
 from .replies import text_in, without_thinking
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 Request = Mapping[str, Any]
 _TEMPLATE_TOKENS = 32  # what a chat template may add to a message
@@ -142,23 +138,6 @@ def most_input_tokens(request: Request) -> int:
     parts += [request[name] for name in ("tools", "response_format") if name in request]
     text = "".join(part if isinstance(part, str) else json.dumps(part, default=str) for part in parts)
     return byte_count(text) + _TEMPLATE_TOKENS * len(messages) + _TOOL_TOKENS * ("tools" in request)
-
-
-def as_vectors(answer: Any, count: int) -> NDArray[np.float32]:
-    """Return an embedder's answer as a matrix; raise ValueError unless it is `count` finite vectors."""
-    import numpy as np
-
-    try:
-        vectors = np.asarray(list(answer) if hasattr(answer, "__next__") else answer, dtype=np.float32)
-    except (TypeError, ValueError) as error:
-        raise ValueError("embed() returned vectors of mixed dimension, or not of numbers") from error
-    if vectors.ndim != 2 or len(vectors) != count or not vectors.size:
-        raise ValueError(
-            f"embed() returned the shape {vectors.shape} for {count} texts, not a vector for each"
-        )
-    if not np.isfinite(vectors).all():
-        raise ValueError("embed() returned a vector with NaN or infinity in it")
-    return vectors
 
 
 def _prompt_in(request: Request) -> str:

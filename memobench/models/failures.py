@@ -53,7 +53,11 @@ _LATE_STATUSES = {504, 524}  # a proxy stopped waiting, and the model behind it 
 _NETWORK_ERRORS = {"ConnectionError", "TimeoutError", "APIConnectionError", "TransportError", "Timeout"}
 _NEVER_SENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ConnectionRefusedError", "gaierror"}
 _NO_CREDIT = _any_of(
-    r"insufficient.(quota|balance|credit|funds)", "credit balance", "hard.limit", r"per.?day", "spending limit"
+    r"insufficient.(quota|balance|credit|funds)",
+    "credit balance",
+    "hard.limit",
+    r"per.?day",
+    "spending limit",
 )
 _WRONG_SETUP = _any_of(
     r"api.?key", "billing", "quota", "location is not supported", "no models? (is |are )?loaded",
@@ -129,7 +133,9 @@ def wait_in(text: str) -> float | None:
     (22.0, 62.5, None)
     """
     waits = [
-        sum(float(number) * _UNIT_S[unit] for number, unit in re.findall(r"([\d.]+) ?(ms|[hms])", one.lower()))
+        sum(
+            float(number) * _UNIT_S[unit] for number, unit in re.findall(r"([\d.]+) ?(ms|[hms])", one.lower())
+        )
         for one in _WAIT.findall(text)
     ]
     return max(waits, default=None)

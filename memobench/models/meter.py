@@ -27,7 +27,7 @@ class Span:
 
 
 class SharedClock:
-    """Times spans that may overlap. A moment is split among the open ones, so they add up to the real time."""
+    """Times spans that may overlap. A moment is split among the open ones, so they sum to real time."""
 
     def __init__(self) -> None:
         self._open, self._share_s, self._last = 0, 0.0, 0.0

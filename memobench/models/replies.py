@@ -68,7 +68,9 @@ def raise_error_in(body: Any, bills: Iterable[Bill] = ()) -> None:
     codes = [str(error.get(name)) for name in ("code", "status")] if isinstance(error, Mapping) else []
     status = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), None)
     cause = cause_of(status or (429 if re.search("(?i)rate.?limit", text) else None), text)
-    if cause is Cause.UNKNOWN and re.search("(?i)overload|server.error|unavailable|time.?out|try again", text):
+    if cause is Cause.UNKNOWN and re.search(
+        "(?i)overload|server.error|unavailable|time.?out|try again", text
+    ):
         cause = Cause.TRANSIENT
     raise ModelFailure(f"the server reported an error: {text[:1000]}", cause, wait_in(text), tuple(bills))
 
@@ -91,7 +93,7 @@ def read_choice(choice: Mapping[str, Any], bill: Bill) -> dict[str, Any]:
 
 
 def check_prompt_was_read(messages: Iterable[Mapping[str, Any]], bill: Bill) -> None:
-    """Raise if the server counted fewer tokens than the prompt has words: it cut the prompt, as Ollama does."""
+    """Raise if the server counted fewer tokens than the prompt has words: it cut it, as Ollama does."""
     counted = bill.input_tokens or 0
     if counted < _SMALLEST_WINDOW:
         return
@@ -112,13 +114,13 @@ def is_blank(choice: Mapping[str, Any]) -> bool:
     return choice["finish_reason"] == "stop" and not (message["content"].strip() or message.get("refusal"))
 
 
-def answer_in(choice: Mapping[str, Any], name: str, bills: Iterable[Bill]) -> str:
-    """Return the text of a choice that `read_choice` gave; raise if it is no answer."""
+def check_answered(choice: Mapping[str, Any], name: str, bills: Iterable[Bill]) -> None:
+    """Raise if a choice that `read_choice` gave is a refusal, or has no text."""
     text, finish = str(choice["message"]["content"]), choice["finish_reason"]
     if (refusal := choice["message"].get("refusal")) or finish == "content_filter":
         problem = f"refused to answer: {refusal or 'content filter'}"
     elif text.strip():
-        return text
+        return
     elif finish == "length":
         problem = "used all its tokens before writing any text; raise max_tokens"
     else:

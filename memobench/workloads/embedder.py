@@ -7,9 +7,8 @@ from typing import Any
 from .. import schema
 from ..cases.case import Case, Suite
 from ..corpora.corpus import Corpus, Query, checksum
-from ..corpora.embeddings import as_vectors
 from ..errors import MemobenchError
-from ..protocols import Document, Embedder
+from ..protocols import Document, Embedder, as_vectors
 from .answers import wrong_answer
 from .calls import finished
 from .candidates import as_handles, start_afresh

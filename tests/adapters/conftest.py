@@ -1,23 +1,6 @@
 import os
-import threading
-from http.server import ThreadingHTTPServer
 
 import pytest
-
-from tests.adapters.hosted_api import Api
-
-
-@pytest.fixture
-def api():
-    """Serve the imitation. It answers with the statuses in `failures` first, and then with `status`."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Api) as server:
-        server.requests, server.failures, server.status, server.finished = [], [], 200, threading.Event()
-        server.reply, server.alter = "Paris", lambda body: body
-        server.url = f"http://127.0.0.1:{server.server_port}/v1"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.finished.set()
-        server.shutdown()
 
 
 @pytest.fixture

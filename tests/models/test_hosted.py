@@ -39,7 +39,9 @@ def test_a_builds_bills_follow_a_corrected_price(api, session):
 
 def test_the_service_tier_and_the_providers_own_figure_are_billed(api, monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
-    usual, dearer = (adapters.OpenAIChat("gpt-5-mini", options=each) for each in ({}, {"service_tier": "priority"}))
+    usual, dearer = (
+        adapters.OpenAIChat("gpt-5-mini", options=each) for each in ({}, {"service_tier": "priority"})
+    )
     served = usual._endpoint.price(Bill(CHAT, 1000, 100, tier="priority"))
     assert served == dearer.cost(1000, 100) > usual.cost(1000, 100)
     assert adapters.OpenAIEmbedder().cost(1_000_000) == pytest.approx(0.02)
@@ -48,7 +50,8 @@ def test_the_service_tier_and_the_providers_own_figure_are_billed(api, monkeypat
 
 
 @pytest.mark.parametrize(
-    "first", [{"error": {"code": 502, "message": "try again in 1ms"}}, completion("You live", "error"), b'{"choi']
+    "first",
+    [{"error": {"code": 502, "message": "try again in 1ms"}}, completion("You live", "error"), b'{"choi'],
 )
 def test_a_failure_under_status_200_is_retried(api, first):
     api.script = [first]
@@ -111,7 +114,9 @@ def test_a_failure_that_recurs_is_never_paid_twice(api, tmp_path, response, pric
     assert len(api.requests) == requests
 
 
-@pytest.mark.parametrize("response", [error(429, code="insufficient_quota"), error(400, "odd"), error(401, KEY)])
+@pytest.mark.parametrize(
+    "response", [error(429, code="insufficient_quota"), error(400, "odd"), error(401, KEY)]
+)
 def test_an_empty_account_or_a_wrong_setting_is_an_outage(api, session, response):
     api.script = [response]
     client = session.client(READER, api.chat())

@@ -29,7 +29,10 @@ class HttpError(Exception):
         ("<think>a</think>\n<think>Linz, or", ""),
         ("<thought>Linz?</thought>Graz", "Graz"),
         ("[THINK]Linz?[/THINK]Graz", "Graz"),
-        ("<|channel|>analysis<|message|>Linz?<|end|><|start|>assistant<|channel|>final<|message|>Graz", "Graz"),
+        (
+            "<|channel|>analysis<|message|>Linz?<|end|><|start|>assistant<|channel|>final<|message|>Graz",
+            "Graz",
+        ),
         ("<thinking>Linz, or", ""),
         ("She uses the <think> tag", "She uses the <think> tag"),
         ('{"fact": "likes </think>"}', '{"fact": "likes </think>"}'),
@@ -48,7 +51,9 @@ def test_the_text_is_taken_out_of_parts():
     assert read_choice({"message": {"content": parts}}, Bill(CHAT))["message"]["content"] == "Graz"
 
 
-@pytest.mark.parametrize("finish", ["error", "insufficient_system_resource", "abort", "network_error", "OTHER"])
+@pytest.mark.parametrize(
+    "finish", ["error", "insufficient_system_resource", "abort", "network_error", "OTHER"]
+)
 def test_a_reply_that_broke_off_is_transient_and_billed(finish):
     with pytest.raises(ModelFailure) as raised:
         read_choice({"message": {"content": "You live"}, "finish_reason": finish}, Bill(CHAT, 5, 2))
@@ -57,18 +62,38 @@ def test_a_reply_that_broke_off_is_transient_and_billed(finish):
 
 @pytest.mark.parametrize(
     ("given", "read"),
-    [("end_turn", "stop"), (None, "stop"), ("MAX_TOKENS", "length"), ("content_filter: SAFETY", "content_filter")],
+    [
+        ("end_turn", "stop"),
+        (None, "stop"),
+        ("MAX_TOKENS", "length"),
+        ("content_filter: SAFETY", "content_filter"),
+    ],
 )
 def test_each_providers_ending_gets_openais_name(given, read):
-    assert read_choice({"message": {"content": "x"}, "finish_reason": given}, Bill(CHAT))["finish_reason"] == read
+    assert (
+        read_choice({"message": {"content": "x"}, "finish_reason": given}, Bill(CHAT))["finish_reason"]
+        == read
+    )
 
 
 @pytest.mark.parametrize(
     "usage",
     [
-        {"completion_tokens": 1005, "total_tokens": 1105, "completion_tokens_details": {"reasoning_tokens": 1000}},
-        {"completion_tokens": 5, "total_tokens": 1105, "completion_tokens_details": {"reasoning_tokens": 1000}},
-        {"completion_tokens": 5, "total_tokens": 105, "completion_tokens_details": {"reasoning_tokens": 1000}},
+        {
+            "completion_tokens": 1005,
+            "total_tokens": 1105,
+            "completion_tokens_details": {"reasoning_tokens": 1000},
+        },
+        {
+            "completion_tokens": 5,
+            "total_tokens": 1105,
+            "completion_tokens_details": {"reasoning_tokens": 1000},
+        },
+        {
+            "completion_tokens": 5,
+            "total_tokens": 105,
+            "completion_tokens_details": {"reasoning_tokens": 1000},
+        },
         {"completion_tokens": 5, "total_tokens": 1105},
         {"completion_tokens": 1005, "completion_tokens_details": None},
         {"prompt_tokens": 10, "cache_read_input_tokens": 90, "completion_tokens": 1005},
@@ -164,6 +189,8 @@ def test_a_busy_server_gets_doubling_waits():
     assert 1.5 <= waits[2] <= 2
 
 
-@pytest.mark.parametrize("error", [HttpError(400), HttpError(401), HttpError(429, Retry_After="86400"), KeyError()])
+@pytest.mark.parametrize(
+    "error", [HttpError(400), HttpError(401), HttpError(429, Retry_After="86400"), KeyError()]
+)
 def test_a_lasting_error_is_not_retried(error):
     assert waits_for(error) == []

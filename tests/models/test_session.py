@@ -44,7 +44,9 @@ class Scripted:
         step = self.script.pop(0) if self.script else prompt
         if isinstance(step, Exception):
             raise step
-        return Reply(step() if callable(step) else step, input_tokens=3, output_tokens=2, cost_usd=self.cost_usd)
+        return Reply(
+            step() if callable(step) else step, input_tokens=3, output_tokens=2, cost_usd=self.cost_usd
+        )
 
 
 def busy():
@@ -120,7 +122,10 @@ def test_an_outage_is_not_kept_and_a_model_that_is_down_fails_fast(session):
 
 def test_a_late_call_costs_all_that_it_may(tmp_path):
     release = threading.Event()
-    with ModelSession(tmp_path, timeout=0.01, max_cost_usd=5) as session, pytest.raises(ModelFailure, match="timeout"):
+    with (
+        ModelSession(tmp_path, timeout=0.01, max_cost_usd=5) as session,
+        pytest.raises(ModelFailure, match="timeout"),
+    ):
         session.client(READER, Scripted(release.wait)).ask("a")
     release.set()
     assert session.budget.total_usd == 1
@@ -183,7 +188,11 @@ def test_a_replay_is_as_slow_and_as_dear_and_retries_are_not_the_systems(session
         assert meter.take() == {}
     assert [(each.pop("adjust_ms"), each.pop("retry_calls")) for each in taken] == [(-7000, 1), (2000, 0)]
     assert taken[0] == taken[1]
-    assert (taken[1]["model_ms"], taken[1]["input_tokens"], session.cost(taken[1]["bills"], [])) == (2000, 3, 1)
+    assert (taken[1]["model_ms"], taken[1]["input_tokens"], session.cost(taken[1]["bills"], [])) == (
+        2000,
+        3,
+        1,
+    )
 
 
 def test_calls_side_by_side_share_their_time(now):
@@ -224,11 +233,14 @@ def test_a_local_embedders_vectors_are_replayed_and_its_error_is_an_outage(sessi
     assert "ZeroDivisionError" in meter.outage
 
 
-def test_outside_a_meter_nothing_is_cached_or_retried():
-    model = Scripted("a", "b", busy())
+def test_outside_a_meter_nothing_is_cached():
+    model = Scripted("a", "b")
     assert [chat(model, ASKED).body["message"]["content"] for _ in range(2)] == ["a", "b"]
-    with pytest.raises(ModelFailure):
-        chat(model, ASKED)
+
+
+def test_a_reply_keeps_its_usage_through_pickling():
+    reply = pickle.loads(pickle.dumps(Reply("Paris", input_tokens=3, cost_usd=0.5, truncated=True)))
+    assert (reply, reply.input_tokens, reply.output_tokens, reply.truncated) == ("Paris", 3, None, True)
 
 
 def test_a_dry_run_reads_the_cache_and_writes_nothing(tmp_path):
@@ -269,7 +281,9 @@ def test_processes_share_the_cache_and_a_kill_loses_nothing(tmp_path):
         "os.kill(os.getpid(), 9)"
     )
     env = os.environ | {"PYTHONPATH": str(Path(mb.__file__).parents[1])}
-    started = [subprocess.Popen([sys.executable, "-c", script, name], cwd=tmp_path, env=env) for name in "abc"]
+    started = [
+        subprocess.Popen([sys.executable, "-c", script, name], cwd=tmp_path, env=env) for name in "abc"
+    ]
     assert [each.wait() for each in started] == [-signal.SIGKILL] * 3
     with ModelSession(tmp_path, read_only=True) as session:
         client = session.client(READER, str.upper)

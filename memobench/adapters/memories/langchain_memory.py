@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from contextvars import Context, copy_context
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,11 +20,13 @@ def _embeddings(embedder: Embedder) -> Any:
     from langchain_core.embeddings import Embeddings
 
     class LangChainEmbeddings(Embeddings):  # type: ignore[misc]
+        asker: Context | None = None  # for a store that embeds a query on a thread of its own
+
         def embed_documents(self, texts: list[str]) -> list[list[float]]:
             return embed_documents(embedder, texts)
 
         def embed_query(self, text: str) -> list[float]:
-            return embed_query(embedder, text)
+            return (self.asker or copy_context()).copy().run(embed_query, embedder, text)
 
     return LangChainEmbeddings()
 
@@ -64,6 +67,7 @@ class LangGraphMemory(LibraryMemory[Any]):
 
     def _search(self, text: str, top_k: int) -> list[Memory]:
         store = self._live
+        store.embeddings.asker = copy_context()
         with _untraced():
             items = store.search(_NAMESPACE, query=text, limit=top_k)
         return [Memory(item.value["text"], item.value["sources"]) for item in items]

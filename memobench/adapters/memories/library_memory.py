@@ -6,29 +6,24 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Self, TypeVar
 
 from ...cases.event_loop import resolve
-from ...corpora.embeddings import as_vectors
 from ...errors import MemobenchError
 from ...files.redaction import redact_settings
-from ...protocols import Embedder, Memory, Question, embed_queries, missing_methods
+from ...models.calls import embed
+from ...protocols import Embedder, Memory, Question, missing_methods
 from ..lifecycle import Adapter
-from ..models.retries import with_retries
 
 Live = TypeVar("Live")
 
 
 def embed_documents(embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
-    """Return the vectors as lists, which every library takes, retrying transient errors."""
-    return _as_lists(with_retries(embedder.embed, list(texts)), len(texts))
+    """Return the vectors as lists, which every library takes."""
+    vectors: list[list[float]] = embed(embedder, texts).tolist()
+    return vectors
 
 
 def embed_query(embedder: Embedder, text: str) -> list[float]:
-    """Return a query's vector. `retrieve` retries as a whole, since a library may embed on another thread."""
-    return _as_lists(embed_queries(embedder, [text]), 1)[0]
-
-
-def _as_lists(answer: object, count: int) -> list[list[float]]:
-    vectors: list[list[float]] = as_vectors(resolve(answer), count).tolist()
-    return vectors
+    vector: list[float] = embed(embedder, [text], queries=True)[0].tolist()
+    return vector
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,15 +46,14 @@ class LibraryMemory(Adapter[Live]):
         """Return at most `top_k` memories, best first."""
         if top_k < 1 or not question.text.strip():
             return []
-        memories: list[Memory] = with_retries(self._search, question.text, top_k)
-        return memories
+        return self._search(question.text, top_k)
 
     def fresh(self) -> Self:
         """Return a new, empty memory that shares this one's models."""
         return replace(self)
 
     def usage(self) -> dict[str, float | None]:
-        """Return the totals of the language model's calls. The embedder's are not counted."""
+        """Return the totals of the language model's calls. An evaluation meters the embedder's too."""
         return {"llm_calls": 0, "input_tokens": 0, "output_tokens": 0, "cost_usd": 0.0}
 
     @property

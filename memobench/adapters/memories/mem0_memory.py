@@ -17,13 +17,12 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from ...cases.event_loop import resolve
 from ...errors import MemobenchError, MemobenchWarning
+from ...models import calls
+from ...models.replies import check_answered, is_blank
 from ...protocols import Chat, ChatModel, Embedder, Memory
 from ...turns import dated, turn_memories, turn_text
 from ..lifecycle import Model, scratch_folder
-from ..models.openai_chat import NoReplyError, OpenAIChat
-from ..models.retries import with_retries
 from .library_memory import LibraryMemory, embed_documents, embed_query
 
 _USER = "user"
@@ -41,7 +40,7 @@ class _Mem0Embedder:
 
     def embed_batch(self, texts: Sequence[str], memory_action: str | None = "add") -> list[list[float]]:
         if memory_action == "search":
-            return [with_retries(embed_query, self.embedder, text) for text in texts]
+            return [embed_query(self.embedder, text) for text in texts]
         return embed_documents(self.embedder, texts) if texts else []
 
 
@@ -53,17 +52,10 @@ class _Mem0Model:
     replies: list[str] = field(default_factory=list)
 
     def generate_response(self, messages: Sequence[Mapping[str, str]], **fields: Any) -> str:
-        try:
-            if isinstance(self.model, OpenAIChat):
-                reply = self.model.complete(messages, **fields)
-            else:
-                reply = resolve(with_retries(self.model, "\n\n".join(each["content"] for each in messages)))
-        except NoReplyError as error:
-            self.replies.append(error.reply)
-            raise
-        if not isinstance(reply, str):
-            raise MemobenchError(f"the model returned a {type(reply).__name__}; it must return text")
-        self.replies.append(reply)
+        answer = calls.chat(self.model, {**fields, "messages": list(messages)})
+        self.replies.append(reply := calls.with_usage(answer))
+        if not is_blank(answer.body):  # which costs one chat, as any reply does that mem0 cannot read
+            check_answered(answer.body, "mem0's model", answer.bills)
         return reply
 
 

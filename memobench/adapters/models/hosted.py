@@ -92,8 +92,8 @@ class OpenAIModel(HostedModel):
 
     def _not_understood(self, expected: str) -> ModelFailure:
         return ModelFailure(
-            f"{type(self).__name__}: {redact(self.base_url or OPENAI_URL)} answered, but not with {expected}; "
-            'check base_url, which usually ends in "/v1"',
+            f"{type(self).__name__}: {redact(self.base_url or OPENAI_URL)} answered, but not with "
+            f'{expected}; check base_url, which usually ends in "/v1"',
             Cause.UNAVAILABLE,
         )
 

@@ -59,12 +59,14 @@ class OpenAIChat(OpenAIModel):
     def complete(self, messages: Sequence[Mapping[str, str]], **fields: Any) -> Reply:
         """Return the reply to a list of messages. `fields` are added to this one request."""
         request = {**fields, "messages": [dict(message) for message in messages]}
-        return as_reply(call(self._endpoint, request, retry_unmetered=True), self.model)
+        return as_reply(call(self._endpoint, request), self.model)
 
     def cost(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float | None:
         """Return a call's cost in US dollars, or None if the model has no known price at this server."""
         tier = self.options.get("service_tier")
-        return self._endpoint.price(Bill(CHAT, input_tokens, output_tokens, cached_tokens=cached_tokens, tier=tier))
+        return self._endpoint.price(
+            Bill(CHAT, input_tokens, output_tokens, cached_tokens=cached_tokens, tier=tier)
+        )
 
     def _open(self, cleanup: ExitStack) -> tuple[Any, Dialect]:
         self.cost(0, 0)  # reads the prices now, so that this cannot fail after a paid call

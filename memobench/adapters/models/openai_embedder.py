@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from ...models.bills import EMBEDDING, Bill, read_bill
 from ...models.calls import call
-from ...models.endpoints import Answer, Request, as_vectors, byte_count
+from ...models.endpoints import Answer, Request, byte_count
 from ...models.failures import Cause, ModelFailure
 from ...models.replies import raise_error_in
+from ...protocols import as_vectors
 from .hosted import HostedEndpoint, OpenAIModel, post
 from .prompts import check_prompts, with_prompts
 
@@ -139,11 +140,16 @@ class EmbeddingEndpoint(HostedEndpoint):
         # Some servers leave out an index of 0, and some every index; the sort is stable.
         given = (each["embedding"] for each in sorted(answers, key=lambda each: each.get("index") or 0))
         vectors = as_vectors(
-            [np.frombuffer(base64.b64decode(each), "<f4") if isinstance(each, str) else each for each in given],
+            [
+                np.frombuffer(base64.b64decode(each), "<f4") if isinstance(each, str) else each
+                for each in given
+            ],
             count,
         )
         if (wanted := self.model.dimensions) and vectors.shape[1] != wanted:
-            raise ValueError(f"the server ignored dimensions={wanted} and gave {vectors.shape[1]}; leave it out")
+            raise ValueError(
+                f"the server ignored dimensions={wanted} and gave {vectors.shape[1]}; leave it out"
+            )
         return vectors
 
 

@@ -76,7 +76,11 @@ class TransformersChat(Model[_Generator]):
         stops = model.generation_config.eos_token_id
         ended = tokens[-1] in (stops if isinstance(stops, list) else [stops])
         return Reply(
-            without_thinking(text), input_tokens=input_tokens, output_tokens=len(tokens), cost_usd=0.0, truncated=not ended
+            without_thinking(text),
+            input_tokens=input_tokens,
+            output_tokens=len(tokens),
+            cost_usd=0.0,
+            truncated=not ended,
         )
 
     def cost(self, input_tokens: int, output_tokens: int) -> float:

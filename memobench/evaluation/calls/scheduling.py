@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from ...cases.executors import as_executor
 from ...errors import MemobenchError
-from ...measure.workers.executors import as_executor
 from .calling import failure_of
 from .spending import RunStopped
 

@@ -6,13 +6,11 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 import cloudpickle
 
 from ...cases.case import Case, case_spec, from_spec
 from ...cases.clock import real_time
-from ...errors import MemobenchError
 from ...files.redaction import describe
 from .. import rounds
 from ..block import BlockResult, BlockSpec, TimingOptions
@@ -29,16 +27,6 @@ _one_task_at_a_time = threading.Lock()
 class _TaskResult:
     results: list[CandidateResult] = field(default_factory=list)
     blocks: list[tuple[int, BlockSpec, BlockResult]] = field(default_factory=list)  # with the case's position
-
-
-def as_executor(executor: Any) -> concurrent.futures.Executor:
-    if hasattr(executor, "get_executor"):  # a Dask client, which would otherwise cache identical tasks
-        executor = executor.get_executor(pure=False)
-    if not isinstance(executor, concurrent.futures.Executor):
-        raise MemobenchError(
-            f"executor must be a concurrent.futures.Executor or a Dask client, not {type(executor).__name__}"
-        )
-    return executor
 
 
 def replicates_on(

@@ -7,7 +7,7 @@ import pytest
 import memobench as mb
 from memobench.corpora.chats import Conversations
 from memobench.corpora.corpus import Query
-from tests.adapters.hosted_api import KEY
+from tests.fake_provider import KEY
 
 pytestmark = pytest.mark.backend
 PETS = ["cat", "dog", "parrot", "tortoise"]
@@ -65,7 +65,7 @@ def test_conversations_do_not_mix_on_a_dask_worker():
 
 
 def test_mem0s_cost_and_our_retries_reach_the_samples_and_are_paid_once(api, tmp_path):
-    api.reply, api.failures = '{"memory": [{"text": "Ann: my pet is what matters"}]}', [429]
+    api.reply, api.script = '{"memory": [{"text": "Ann: my pet is what matters"}]}', [429]
 
     def evaluate():
         model = mb.adapters.OpenAIChat("m", base_url=api.url, api_key=KEY, price=(1, 10))

@@ -14,11 +14,11 @@ import pytest
 
 from memobench import MemobenchError, MemobenchWarning
 from memobench.adapters import LangChainMemory, LangGraphMemory, LlamaIndexMemory, Mem0Memory, OpenAIChat
-from memobench.adapters.models.retries import watch_retries
+from memobench.models.session import ModelSession
 from memobench.protocols import Chat, Memory, Question, Reply, Turn
 from memobench.testing import FakeEmbedder
 from tests.adapters.conforming import faults
-from tests.adapters.hosted_api import KEY
+from tests.fake_provider import KEY
 
 backend = pytest.mark.backend
 SYSTEMS = [Mem0Memory, LangGraphMemory, LangChainMemory, LlamaIndexMemory]
@@ -129,15 +129,20 @@ def test_top_k_is_not_the_librarys_default(system):
 
 @backend
 @every_system
-def test_the_embedders_retries_are_tallied(system):
+def test_the_embedders_retries_are_tallied(system, tmp_path):
     embedder = AsyncEmbedder()
-    with system(embedder) as memory:
+    with system(embedder) as memory, ModelSession(tmp_path) as session:
         memory.clear()
         for call in (lambda: memory.remember(chat("I drink tea")), lambda: memory.retrieve(TEA, 5)):
             embedder.failures.append(RateLimitError())
-            with watch_retries() as retries:
+            with session.meter("another build").active(), session.meter(0).active() as meter:
                 call()
-            assert (retries.count, retries.lost_s > 0) == (1, True)
+            taken = meter.take()
+            assert (taken["retry_calls"], taken["adjust_ms"] < 0, taken["embedding_tokens"] > 0) == (
+                1,
+                True,
+                True,
+            )
         assert len(memory.retrieve(TEA, 5)) == 1
 
 
@@ -185,12 +190,12 @@ def test_no_library_reaches_the_network_or_writes_to_the_home_folder(tmp_path):
 
 
 @backend
-def test_mem0_extracts_through_our_model_and_counts_its_usage(api, monkeypatch):
+def test_mem0_extracts_through_our_model_and_counts_its_usage(api, monkeypatch, tmp_path):
     monkeypatch.setenv("OPENROUTER_API_KEY", "unused")  # which would redirect mem0's own client
     monkeypatch.setenv("OPENROUTER_API_BASE", f"{api.url}/elsewhere")
-    api.reply, api.failures = FACTS, [429]
+    api.reply, api.script = FACTS, [429]
     with Mem0Memory(FakeEmbedder(), OpenAIChat("m", base_url=api.url, api_key=KEY, price=(1, 10))) as memory:
-        with watch_retries() as retries:
+        with ModelSession(tmp_path) as session, session.meter(0).active() as meter:
             memory.remember(chat("I love tea", "Bye"))
         assert memory.retrieve(TEA, 5) == [Memory("[Monday 8 May 2023, 13:56] Ann drinks tea", ("c",))]
         assert memory.usage() == {
@@ -200,7 +205,7 @@ def test_mem0_extracts_through_our_model_and_counts_its_usage(api, monkeypatch):
             "cost_usd": 0.002,
         }
     system, user = api.requests[-1]["messages"]
-    assert (retries.count, system["role"], api.requests[-1]["response_format"]) == (
+    assert (meter.take()["retry_calls"], system["role"], api.requests[-1]["response_format"]) == (
         1,
         "system",
         {"type": "json_object"},

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memobench import MemobenchError
+from memobench import MemobenchError, MemobenchWarning
 from memobench.adapters import OpenAIChat, TransformersChat
-from memobench.adapters.models.retries import MAX_ATTEMPTS, watch_retries, with_retries
-from tests.adapters.hosted_api import KEY
+from memobench.models.retries import MAX_ATTEMPTS
 from tests.adapters.loopback import serving
+from tests.fake_provider import KEY
 
 backend = pytest.mark.backend
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -95,12 +95,11 @@ def test_usage_that_is_not_reported_is_missing(api):
 
 
 @backend
-def test_transient_errors_are_retried_and_tallied(api):
-    api.failures = [429, 503]
-    with watch_retries() as retries:
+def test_transient_errors_are_retried_with_a_warning(api):
+    api.script = [429, 503]
+    with pytest.warns(MemobenchWarning, match="made again"):
         assert chat(api)("?") == "Paris"
-    assert (len(api.requests), retries.count) == (3, 2)
-    assert retries.lost_s >= 0.02
+    assert len(api.requests) == 3
 
 
 @backend
@@ -108,7 +107,7 @@ def test_transient_errors_are_retried_and_tallied(api):
 def test_an_error_that_lasts_is_raised(api, status, attempts):
     api.status = status
     with pytest.raises(Exception, match="try later"):
-        with_retries(chat(api), "?")
+        chat(api)("?")
     assert len(api.requests) == attempts
 
 
@@ -125,7 +124,7 @@ def test_a_refusal_or_no_text_is_a_failure_that_still_costs(api, finish_reason, 
     ending(api, finish_reason, **message)
     with pytest.raises(MemobenchError, match=error) as raised:
         chat(api, price=(1, 10))("?")
-    assert (raised.value.reply.cost_usd, len(api.requests)) == (0.002, 1)
+    assert (raised.value.bills[0].cost_usd, len(api.requests)) == (0.002, 1)
 
 
 @backend

@@ -9,8 +9,8 @@ import pytest
 import memobench as mb
 from memobench import Document, MemobenchError, adapters
 from tests.adapters.conforming import faults
-from tests.adapters.hosted_api import KEY
 from tests.adapters.loopback import refusing_port
+from tests.fake_provider import KEY
 
 pytestmark = pytest.mark.backend
 DOCUMENTS = [Document("tea", "She drinks green tea."), Document("db", "Invoices are kept in PostgreSQL.")]
