@@ -13,7 +13,7 @@ from memobench.adapters.memories.sqlite_memory import SqliteMemory
 from memobench.awaiting import sync_or_async
 from memobench.gates.budgets import TOLERANCE
 from memobench.protocols import AgentMemory
-from memobench.workloads.hot_path.state import HotPathState
+from memobench.workloads.hot_path.operations import HotPathState
 from memobench.workloads.store_handle import StoreHandle
 
 

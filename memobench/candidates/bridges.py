@@ -19,7 +19,17 @@ from ..protocols import (
 )
 from ..turns import turn_text
 
-_PASSED_ON = ("flush", "clear", "close", "settings", "usage", "stub", "forget", "store_folder")
+_PASSED_ON = (
+    "flush",
+    "clear",
+    "close",
+    "close_clears",
+    "settings",
+    "usage",
+    "stub",
+    "forget",
+    "store_folder",
+)
 _GIVE_ANOTHER = ("for_user", "reopen", "reopen_after_kill")
 
 

@@ -198,7 +198,7 @@ class Fingerprint:
         for name in (name for base in kind.__mro__ for name in _slots_of(base)):
             with suppress(AttributeError):
                 attributes[name] = object.__getattribute__(thing, name)
-        declared = []
+        declared: list[object] = []
         if ours := [base for base in kind.__mro__ if class_origin(base) == OURS]:
             for name in _not_deciding(ours[0]):
                 attributes.pop(name, None)
@@ -389,7 +389,7 @@ def _is_patch(value: Any) -> bool:
 
 def _is_fake(value: object) -> bool:
     kind = value if issubclass(type(value), type) else type(value)
-    return class_origin(kind) == USER or kind.__module__ == "unittest.mock"  # type: ignore[arg-type,attr-defined]
+    return class_origin(kind) == USER or kind.__module__ == "unittest.mock"  # type: ignore[arg-type]
 
 
 def _is_importable(function: types.FunctionType) -> bool:

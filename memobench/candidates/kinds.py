@@ -41,6 +41,14 @@ def is_factory(source: Any, kinds: Sequence[type]) -> bool:
     return True
 
 
+def emptiable(source: Any) -> Any:
+    """Return the `fresh` method of an instance that has no other way to start empty, or else `source`."""
+    needs_copies = (
+        not inspect.isclass(source) and has_method(source, "fresh") and not has_method(source, "clear")
+    )
+    return source.fresh if needs_copies else source
+
+
 def misfit(adapter: object, kinds: Sequence[type]) -> str | None:
     """Return what `adapter` lacks to be of any of the protocols in `kinds`, with the remedy; or None."""
     nearest = max(kinds, key=lambda kind: _share_of(kind, adapter))

@@ -89,7 +89,7 @@ def find_module(name: str) -> ModuleSpec | None:
         return None
     for finder in sys.meta_path:
         with suppress(Exception):
-            if spec := finder.find_spec(name, above and list(above.submodule_search_locations or ())):
+            if spec := finder.find_spec(name, above.submodule_search_locations if above else None):
                 return spec
     return None
 

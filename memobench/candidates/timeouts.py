@@ -1,13 +1,11 @@
 """Making one call, sync or async, within a time limit."""
 
-import asyncio
 import contextvars
 import inspect
 import queue
 import signal
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
@@ -17,7 +15,7 @@ from ..cases.clock import real_time
 from ..files.redaction import describe
 
 
-class _Alarm(BaseException):
+class Alarm(BaseException):
     """Ends a call on the main thread. It is no Exception, so that the call's own handlers let it pass."""
 
 
@@ -77,7 +75,7 @@ class TimeLimit(AbstractContextManager["TimeLimit"]):
 
     def _under_alarm(self, seconds: float, call: Callable[[], Any]) -> Any:
         def ring(*_: object) -> None:
-            raise _Alarm
+            raise Alarm
 
         previous = signal.signal(signal.SIGALRM, ring)
         try:
@@ -86,7 +84,7 @@ class TimeLimit(AbstractContextManager["TimeLimit"]):
                 return call()
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)
-        except _Alarm:
+        except Alarm:
             raise self._late() from None
         finally:
             signal.signal(signal.SIGALRM, signal.SIG_DFL if previous is None else previous)
@@ -97,16 +95,20 @@ class TimeLimit(AbstractContextManager["TimeLimit"]):
             threading.Thread(
                 target=_serve, args=(self._requests,), name="memobench-call", daemon=True
             ).start()
-        outcome: Future[Any] = Future()
+        outcome: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
         self._requests.put((partial(contextvars.copy_context().run, call), outcome))
         try:
-            outcome.exception(seconds)
-        except TimeoutError:
+            result, error = outcome.get(timeout=seconds)
+        except queue.Empty:
             self.__exit__()
             raise self._late() from None
-        return outcome.result()
+        if error:
+            raise error
+        return result
 
     async def _until(self, pending: Awaitable[Any], started: float) -> Any:
+        import asyncio  # which would be a third of a worker's start-up
+
         left = None if self.seconds is None else started + self.seconds - real_time.perf_counter()
         try:
             async with asyncio.timeout(left) as limit:
@@ -129,6 +131,6 @@ def _can_set_alarm() -> bool:
 def _serve(requests: queue.SimpleQueue[Any]) -> None:
     for call, outcome in iter(requests.get, None):
         try:
-            outcome.set_result(call())
+            outcome.put((call(), None))
         except BaseException as error:
-            outcome.set_exception(error)
+            outcome.put((None, error))

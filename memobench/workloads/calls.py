@@ -1,7 +1,11 @@
-"""Keeping an adapter's work inside the timing, whether it is sync, async or lazy."""
+"""Calling an adapter so that none of its work escapes the timing, and checking its answer afterwards."""
 
-from collections.abc import AsyncIterable, Awaitable, Iterable, Sized
+from collections.abc import AsyncIterable, Awaitable, Container, Iterable, Sized
 from typing import Any
+
+from ..candidates.kinds import has_method
+from ..errors import WrongAnswerError
+from ..protocols import hit_ids
 
 
 def finished(answer: Any) -> Any:
@@ -23,10 +27,6 @@ def finished(answer: Any) -> Any:
     return list(answer) if isinstance(answer, Iterable) else answer
 
 
-def has_method(adapter: object, method: str) -> bool:
-    return callable(getattr(adapter, method, None))
-
-
 def call_optional(adapter: object, method: str) -> Any:
     """Call a method that an adapter may or may not have."""
     return getattr(adapter, method)() if has_method(adapter, method) else None
@@ -39,3 +39,31 @@ async def _awaited(pending: Awaitable[Any]) -> Any:
 
 async def _collected(answer: AsyncIterable[Any]) -> list[Any]:
     return [part async for part in answer]
+
+
+def wrong_answer(candidate: str, problem: object) -> WrongAnswerError:
+    return WrongAnswerError(f'candidate "{candidate}": {problem}')
+
+
+def ids_of(candidate: str, hits: object) -> list[str]:
+    try:
+        return hit_ids(hits)
+    except TypeError as error:
+        raise wrong_answer(candidate, error) from None
+
+
+def check_hits(candidate: str, hits: object, top_k: int, known: Container[str]) -> list[str]:
+    """Return the ids of at most `top_k` distinct, known hits, or raise."""
+    ids = ids_of(candidate, hits)
+    if len(ids) > top_k:
+        raise wrong_answer(candidate, f"returned {len(ids)} hits when asked for {top_k}")
+    seen = set()
+    for id in ids:
+        if id not in known:
+            raise wrong_answer(
+                candidate, f'returned "{id[:80]}", which is not the id of a document it was given'
+            )
+        if id in seen:
+            raise wrong_answer(candidate, f'returned "{id}" twice')
+        seen.add(id)
+    return ids

@@ -9,11 +9,9 @@ from ..cases.case import Case, Suite
 from ..corpora.corpus import Corpus, Query, checksum
 from ..errors import MemobenchError
 from ..protocols import Document, Embedder, as_vectors
-from .answers import wrong_answer
-from .calls import finished
-from .candidates import as_handles, start_afresh
+from .calls import finished, wrong_answer
 from .inputs import as_list, batches, check_settings, choose_batch_size, copy_batch
-from .store_handle import StoreHandle
+from .store_handle import StoreHandle, as_handles, start_afresh
 
 
 def embedder(

@@ -1,22 +1,22 @@
 """The whole life of a vector index: building it, querying it, and querying it again after churn."""
 
+import itertools
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from .. import schema
 from ..awaiting import Steps, sync_or_async
+from ..candidates.kinds import has_method
 from ..cases.case import Case, Suite, check_count
 from ..corpora.corpus import Corpus
-from ..errors import MemobenchError
+from ..errors import MemobenchError, suggest
 from ..protocols import Document, RecallStore
-from .calls import call_optional, finished, has_method
-from .candidates import as_handles
+from .calls import call_optional, finished
 from .inputs import MAX_BATCH_SIZE, as_list, batches, check_settings, check_top_k
-from .search_grid import check_tunable, search_points, tune
-from .store_handle import StoreHandle
+from .store_handle import StoreHandle, as_handles
 from .vector_data import VectorData, vector_data
 from .vector_queries import VectorQueries, can_take_turns, check_metric
 from .writes import once_through
@@ -201,3 +201,55 @@ def _build(handle: StoreHandle, name: str, life: _IndexLife, keep: bool, setting
         score=sizes,
         **once_through({"description": f"index {count:,} vectors", **given}, 1),
     )
+
+
+MAX_POINTS = 1000
+_EXAMPLE = '{"ef_search": [16, 64]}'
+
+
+def search_points(search: object, handles: Sequence[StoreHandle]) -> dict[str, list[dict[str, Any]]]:
+    """Return each candidate's points. `search` is one grid for all, or a dict of candidate to grid."""
+    names = [handle.name for handle in handles]
+    if search is None:
+        search = {}
+    if not isinstance(search, Mapping):
+        raise MemobenchError(f"search must be a dict such as {_EXAMPLE}, not {type(search).__name__}")
+    by_candidate = all(isinstance(grid, Mapping) for grid in search.values())
+    grids = (
+        {str(name): grid for name, grid in search.items()} if by_candidate else dict.fromkeys(names, search)
+    )
+    for name in grids.keys() - names:
+        raise MemobenchError(f'search names no candidate "{name}"; {suggest(name, names)}')
+    points = {name: _points(grids.get(name, {})) for name in names}
+    for handle in handles:
+        if not (handle.is_factory or handle.misfit(handle.source)):
+            check_tunable(handle.name, handle.source, points[handle.name][0])
+    return points
+
+
+def _points(grid: Mapping[str, Any]) -> list[dict[str, Any]]:
+    axes = [dict.fromkeys(as_list(values, f'values of "{name}" in search')) for name, values in grid.items()]
+    points = [*itertools.islice(itertools.product(*axes), MAX_POINTS + 1)]
+    if len(points) > MAX_POINTS:
+        raise MemobenchError(f"search has over {MAX_POINTS:,} points; use a coarser grid")
+    return [dict(zip(grid, values, strict=True)) for values in points]
+
+
+def check_tunable(name: str, adapter: object, point: Mapping[str, Any]) -> None:
+    offered = getattr(adapter, "search_settings", point) if has_method(adapter, "tune") else ()
+    for setting in point:
+        if setting not in offered:
+            remedy = suggest(setting, offered) if offered else "that takes a tune(**settings) that accepts it"
+            raise MemobenchError(
+                f'candidate "{name}" cannot change "{setting}" on a built index ({remedy}); '
+                f'name the candidates that can, as in search={{"hnsw": {_EXAMPLE}}}'
+            )
+
+
+def tune(store: StoreHandle, point: Mapping[str, Any]) -> Steps[None]:
+    """Give the store these search settings, unless it has them."""
+    contents = store.contents
+    if point and contents.tuning != point:
+        contents.tuning = None  # until it has worked
+        yield store.adapter.tune(**point)
+        contents.tuning = point

@@ -8,11 +8,9 @@ from ..cases.case import Case, Suite
 from ..corpora.corpus import checksum
 from ..errors import MemobenchError
 from ..protocols import Document, MemoryStore
-from .answers import wrong_answer
-from .calls import finished
-from .candidates import as_handles
+from .calls import finished, wrong_answer
 from .inputs import check_settings
-from .store_handle import StoreHandle
+from .store_handle import StoreHandle, as_handles
 
 
 def memory_store(

@@ -7,15 +7,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ..awaiting import Steps
+from ..candidates.kinds import has_method
 from ..cases.case import Suite
 from ..corpora.corpus import Corpus, Query
 from ..errors import MemobenchError
 from ..protocols import Document, RecallStore, hit_ids
-from .answers import wrong_answer
-from .calls import finished, has_method
-from .candidates import as_handles
+from .calls import finished, wrong_answer
 from .inputs import batches, check_settings, check_top_k, choose_batch_size, copy_batch
-from .store_handle import StoreHandle
+from .store_handle import StoreHandle, as_handles
 from .vector_data import vector_data
 from .vector_queries import VectorQueries, can_take_turns, check_metric
 from .writes import write_case

@@ -5,16 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..awaiting import Steps, sync_or_async
+from ..candidates.kinds import has_method
 from ..cases.case import Case, Suite
 from ..corpora.corpus import Corpus, conversations
 from ..errors import MemobenchError
 from ..protocols import Document, Retriever, hit_ids
-from .answers import ids_of, wrong_answer
-from .calls import finished, has_method
-from .candidates import as_handles
+from .calls import finished, ids_of, wrong_answer
 from .inputs import batches, check_settings, check_top_k, choose_batch_size, copy_batch
 from .scoring import RankingTask
-from .store_handle import StoreHandle
+from .store_handle import StoreHandle, as_handles
 from .writes import write_case
 
 _Batches = Mapping[str | None, list[list[Document]]]  # by conversation; under None for a plain corpus

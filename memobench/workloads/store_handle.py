@@ -8,6 +8,7 @@ another and a suite can be run again. Methods that return `Steps` serve sync and
 from __future__ import annotations
 
 import inspect
+import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -15,10 +16,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..awaiting import Steps, sync_or_async
+from ..candidates.bridges import as_retriever, unbridged
+from ..candidates.kinds import emptiable, has_method, is_factory, is_stub, misfit, named_sources
 from ..cases.case import Case, Hook
-from ..errors import MemobenchError
-from ..protocols import Document, missing_methods
-from .calls import call_optional, finished, has_method
+from ..errors import MemobenchError, MemobenchWarning
+from ..files.redaction import publishable
+from ..protocols import Document, MemorySystem, Retriever
+from .calls import call_optional, finished
 
 
 @dataclass
@@ -61,14 +65,14 @@ class StoreHandle:
 
     @property
     def contents(self) -> StoreContents:
-        key = id(self.adapter)
+        key = id(store := unbridged(self.adapter))
         if key not in _CONTENTS:
             _CONTENTS[key] = StoreContents()
             try:
-                weakref.finalize(self.adapter, _CONTENTS.pop, key, None)
+                weakref.finalize(store, _CONTENTS.pop, key, None)
             except TypeError:
                 # It has __slots__. Holding it keeps its id from passing to another object.
-                _CONTENTS[key].keep_alive = self.adapter
+                _CONTENTS[key].keep_alive = store
         return _CONTENTS[key]
 
     def case(
@@ -107,7 +111,7 @@ class StoreHandle:
                 opened.remove(handle)
                 yield from handle.release(keep=keep)
 
-        stub = bool(settings.pop("stub", False)) or _is_stub(self.source)
+        stub = bool(settings.pop("stub", False)) or is_stub(self.source)
         return Case(name, run, candidate=self.name, stub=stub, setup=setup, teardown=teardown, **settings)
 
     def open(
@@ -121,7 +125,7 @@ class StoreHandle:
             self._keep = self.may_keep
         self._open_cases += 1
         try:
-            ctx.stub = ctx.stub or _is_stub(self.adapter)
+            ctx.stub = ctx.stub or is_stub(self.adapter)
             if prepare is not None:
                 yield from prepare(self)
             yield from self.describe(ctx)
@@ -133,7 +137,7 @@ class StoreHandle:
     def describe(self, ctx: Any) -> Steps[None]:
         """Put the adapter's present settings in the stamp."""
         given = yield call_optional(self.adapter, "settings")
-        ctx.settings.update({"adapter": type(self.adapter).__name__, **(given or {})})
+        ctx.settings.update(publishable({"adapter": type(unbridged(self.adapter)).__name__, **(given or {})}))
 
     def fill(self, method: str, batches: Iterable[list[Document]]) -> Steps[None]:
         """Pass `method` the documents that the store does not hold yet, and wait until all are searchable."""
@@ -168,6 +172,14 @@ class StoreHandle:
             yield from self._dispose()
         yield from self._acquire(holds)
 
+    def reopen(self) -> Steps[None]:
+        """Close the store and open it again. The adapter may answer with its successor."""
+        contents, successor = self.contents, (yield self.adapter.reopen())
+        if successor is not None and successor is not self.adapter:
+            del _CONTENTS[id(self.adapter)]
+            self.adapter, self._owned = successor, True
+            vars(self.contents).update(vars(contents), keep_alive=self.contents.keep_alive)
+
     def release(self, *, keep: bool = False) -> Steps[None]:
         """End a case. After the last that is open, keep the store if they all asked, or else let go of it."""
         self._open_cases -= 1
@@ -190,15 +202,9 @@ class StoreHandle:
 
     def misfit(self, adapter: object) -> str | None:
         """Return why `adapter` cannot serve, if it cannot."""
-        missing = missing_methods(adapter, self.protocol)
-        if not missing:
-            return None
-        kind = type(adapter).__name__
-        return (
-            f'candidate "{self.name}" ({f"its factory returned {kind}" if self.is_factory else kind}) lacks '
-            f"{' and '.join(f'{name}()' for name in missing)}; pass an object with the methods of "
-            f"mb.{self.protocol.__name__}, or a function of no arguments that makes one"
-        )
+        kind = f"its factory returned {type(adapter).__name__}" if self.is_factory else type(adapter).__name__
+        problem = misfit(adapter, _kinds(self.protocol))
+        return problem and f'candidate "{self.name}" ({kind}) {problem}'
 
     def needs_factory(self, reason: str) -> MemobenchError:
         kind = "YourClass" if self.is_factory else type(self.source).__name__
@@ -225,6 +231,8 @@ class StoreHandle:
                 self.adapter, self._owned = (yield self.adapter.fresh()), True
             if problem := self.misfit(self.adapter):
                 raise MemobenchError(problem)
+            if self.protocol is Retriever:
+                self.adapter = as_retriever(self.adapter)
             if self.stores:
                 yield from self._start_using(holds)
         except BaseException:
@@ -258,7 +266,7 @@ class StoreHandle:
         emptied = self.stores and has_method(adapter, "clear")
         # `lambda: store` hands back the same object, so what cannot be emptied is remembered.
         if emptied or contents.dataset is None:
-            del _CONTENTS[id(adapter)]
+            del _CONTENTS[id(unbridged(adapter))]
         # Ours reopen on their next call, and closing them leaves no process or folder behind.
         if self._owned or (emptied and getattr(adapter, "close_clears", False) is True):
             yield call_optional(adapter, "close")
@@ -266,8 +274,8 @@ class StoreHandle:
             yield adapter.clear()
 
 
-def _is_stub(adapter: object) -> bool:
-    return getattr(adapter, "stub", False) is True
+def _kinds(protocol: type) -> tuple[type, ...]:
+    return (Retriever, MemorySystem) if protocol is Retriever else (protocol,)
 
 
 def _close_unclaimed(handle: StoreHandle) -> None:
@@ -276,3 +284,34 @@ def _close_unclaimed(handle: StoreHandle) -> None:
         with suppress(Exception):
             if inspect.iscoroutine(pending := sync_or_async(handle._dispose)()):
                 pending.close()
+
+
+def as_handles(candidates: object, protocol: type, *, stores: bool = False) -> list[StoreHandle]:
+    """Return a handle for each candidate.
+
+    One that does not fit the protocol fails in its own setup, unless none can fit: that raises at once.
+    """
+    sources = named_sources(candidates, _kinds(protocol))
+    if not sources:
+        raise MemobenchError('there are no candidates; pass an adapter, or a dict such as {"mine": adapter}')
+    handles = [
+        StoreHandle(name, source, protocol, stores, is_factory(source, _kinds(protocol)))
+        for name, given in sources.items()
+        for source in [emptiable(given) if stores else given]
+    ]
+    problems = [None if one.is_factory else one.misfit(one.source) for one in handles]
+    if all(problems):
+        raise MemobenchError(problems[0])
+    owners: dict[int, str] = {}
+    for one, problem in zip(handles, problems, strict=True):
+        if problem:
+            warnings.warn(f"{problem}. Its calls will be failed rows", MemobenchWarning, stacklevel=3)
+        owner = owners.setdefault(id(one.source), one.name)
+        if stores and owner != one.name and not one.is_factory and not problem:
+            raise one.needs_factory(f'is the same object as "{owner}", so they would share their documents')
+    return handles
+
+
+def start_afresh(handle: StoreHandle) -> Steps[None]:
+    """Prepare an adapter that stores nothing: ours load their model in `clear()`, and others drop a cache."""
+    yield call_optional(handle.adapter, "clear")

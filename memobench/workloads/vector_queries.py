@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import schema
+from ..candidates.kinds import has_method
 from ..cases.case import Case
 from ..errors import MemobenchError
 from ..protocols import hit_ids
-from .answers import check_hits, wrong_answer
-from .calls import finished, has_method
+from .calls import check_hits, finished, wrong_answer
 from .store_handle import StoreHandle
 from .vector_data import METRICS, VectorData
 

@@ -198,7 +198,7 @@ def test_a_factory_that_fails_is_one_row():
 
 
 def test_what_is_no_adapter_is_refused():
-    with pytest.raises(MemobenchError, match=r"lacks query, which mb\.RecallStore needs"):
+    with pytest.raises(MemobenchError, match=r"lacks query\(\).* methods of mb\.RecallStore, or a"):
         check_adapter(type("Half", (), {"upsert": print})())
-    with pytest.raises(MemobenchError, match="str fits no protocol"):
+    with pytest.raises(MemobenchError, match=r"str lacks .* mb\.Embedder or .* mb\.MemorySystem"):
         check_adapter("faiss")

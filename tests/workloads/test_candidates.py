@@ -169,6 +169,29 @@ def test_what_can_be_known_is_refused_before_any_work(candidates, settings, mess
         suite(candidates, **settings)
 
 
+class Copied(Plain):
+    def fresh(self):
+        return Copied()
+
+
+class Remembering:
+    def __init__(self):
+        self.turns = []
+
+    def remember(self, chat):
+        self.turns += chat.turns
+
+    def retrieve(self, question, top_k):
+        return [mb.Memory(turn.text, [turn.id]) for turn in self.turns if turn.text == question.text]
+
+
+def test_a_workload_takes_what_an_evaluation_takes():
+    mine = Copied()
+    for _ in range(2):
+        assert_perfect(run(suite({"copied": mine, "system": Remembering})))
+    assert (mine.ids, mine.closed) == ([], False)
+
+
 def test_settings_reach_the_stamp_without_secrets():
     (stamp,) = run(suite(Remote())).attrs["runs"].values()
     assert stamp["cases"][0]["settings"] == {"adapter": "Remote", "region": "north", "api_key": "***"}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ...candidates.timeouts import late_message
 from ...cases import event_loop
 from ...cases.clock import Clock, real_time
 
@@ -20,7 +21,7 @@ class _RunningCall(NamedTuple):
 
 
 def timed_out(timeout: float) -> TimeoutError:
-    return TimeoutError(f"the call took longer than its timeout of {timeout:g} s")
+    return TimeoutError(late_message(timeout))
 
 
 class Watchdog:

@@ -2,19 +2,115 @@
 
 from __future__ import annotations
 
-import functools
 import math
-import queue
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 import cloudpickle
 
-from ...errors import MemobenchError
-from .adapter_under_test import CRASHED, HUNG, OK, START, AdapterUnderTest, Answer, CheckOutcome, check_fit
+from ...candidates.kinds import emptiable, is_factory, misfit
+from ...candidates.timeouts import Alarm, CallTimeoutError, TimeLimit
+from ...cases.event_loop import resolve
+from ...errors import MemobenchError, WrongAnswerError
+from ...files.redaction import redact
+from ...protocols import (
+    AgentMemory,
+    Embedder,
+    GraphStore,
+    MemoryStore,
+    MemorySystem,
+    RecallStore,
+    Reranker,
+    Retriever,
+    missing_methods,
+)
+from . import memory_checks, model_checks, recall_checks, text_checks
+from .checks import AdapterClient, Check
+
+OK, WRONG, UNSUPPORTED, CRASHED, HUNG = "ok", "wrong", "unsupported", "crashed", "hung"
+START = "starts"
+_LONGEST_DETAIL = 400
+_CHECKS: dict[type, Sequence[Check]] = {
+    Embedder: model_checks.EMBEDDER,
+    Reranker: model_checks.RERANKER,
+    RecallStore: recall_checks.RECALL_STORE,
+    MemoryStore: text_checks.MEMORY_STORE,
+    Retriever: text_checks.RETRIEVER,
+    GraphStore: text_checks.GRAPH_STORE,
+    AgentMemory: text_checks.AGENT_MEMORY,
+    MemorySystem: memory_checks.MEMORY_SYSTEM,
+}
+
+
+class CheckOutcome(NamedTuple):
+    status: str
+    detail: str = ""
+
+
+Answer: TypeAlias = tuple[CheckOutcome, Any]
+
+
+class AdapterUnderTest:
+    """One adapter, which goes through the checks in order. A `borrowed` instance is not ours to close."""
+
+    def __init__(self, source: Any, *, borrowed: bool = False) -> None:
+        self.source = source
+        self.factory = source if is_factory(source, [*_CHECKS]) else None
+        self.owned = not borrowed or self.factory is not None
+        self.client: AdapterClient | None = None
+        self.checks: dict[str, Check] = {}
+
+    def start(self) -> Answer:
+        """Make the adapter and empty it; return how that went, and the names of its checks."""
+        return _outcome(self._start), list(self.checks)
+
+    def check(self, name: str) -> Answer:
+        return _outcome(lambda: self.checks[name](self.client)), None  # type: ignore[arg-type]
+
+    def finish(self) -> Answer:
+        return _outcome(self._finish), None
+
+    def _start(self) -> None:
+        adapter = resolve(self.factory()) if self.factory else self.source
+        self.client = AdapterClient(adapter, self.factory)
+        for protocol in _protocols(adapter):
+            for check in _CHECKS[protocol]:
+                if not check.needs or self.client.has(check.needs):
+                    self.checks[f"{protocol.__name__}: {check.name}"] = check
+        # These empty the adapter, which the other checks expect to stay filled.
+        for name in [name for name, check in self.checks.items() if check.needs == "clear"]:
+            self.checks[name] = self.checks.pop(name)
+        if self.client.has("clear"):
+            self.client.call("clear")
+
+    def _finish(self) -> None:
+        for method in ("clear", "close") if self.owned else ("clear",):
+            if self.client and self.client.has(method):
+                self.client.call(method)
+
+
+def _protocols(adapter: object) -> list[type]:
+    if problem := misfit(adapter, [*_CHECKS]):
+        raise MemobenchError(f"{type(adapter).__name__} {problem}")
+    return [protocol for protocol in _CHECKS if not missing_methods(adapter, protocol)]
+
+
+def _outcome(work: Callable[[], object]) -> CheckOutcome:
+    try:
+        work()
+    except WrongAnswerError as error:
+        status, detail = WRONG, str(error)
+    except NotImplementedError as error:
+        status, detail = UNSUPPORTED, str(error)
+    except (KeyboardInterrupt, Alarm):
+        raise
+    except BaseException as error:  # sys.exit and a cancelled task are the adapter's failures too
+        status, detail = CRASHED, f"{type(error).__name__}: {error}"
+    else:
+        return CheckOutcome(OK)
+    return CheckOutcome(status, redact(detail)[:_LONGEST_DETAIL])
+
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,12 +135,13 @@ def check_adapter(adapter: object, *, timeout: float = 10) -> pd.DataFrame:
 
     if not 0 < timeout < math.inf:
         raise MemobenchError(f"timeout must be a number of seconds above 0, not {timeout!r}")
-    check_fit(adapter)
+    if not is_factory(adapter := emptiable(adapter), [*_CHECKS]):
+        _protocols(adapter)
     rows: dict[str, CheckOutcome] = {}
     pending: list[str] | None = None
     hangs = 0
     while pending is None or (pending and hangs < _MOST_HANGS_IN_A_ROW):
-        host = _Process.holding(adapter) or _Thread(adapter)
+        host = _Process.holding(adapter) or _ThisProcess(adapter)
         try:
             started, checks = _attempt(host, "start", (), _START_TIMEOUT_FACTOR * timeout)
             if started.status != OK:
@@ -68,11 +165,11 @@ def check_adapter(adapter: object, *, timeout: float = 10) -> pd.DataFrame:
     )
 
 
-def _attempt(host: _Process | _Thread, step: str, arguments: tuple[str, ...], seconds: float) -> Answer:
+def _attempt(host: _Process | _ThisProcess, step: str, arguments: tuple[str, ...], seconds: float) -> Answer:
     host.lost = True
     try:
         answer = host.take(step, arguments, seconds)
-    except TimeoutError:
+    except (TimeoutError, CallTimeoutError):
         return CheckOutcome(HUNG, f"no answer within {seconds:g} s"), None
     except (EOFError, OSError):
         return CheckOutcome(CRASHED, "the process died"), None
@@ -149,33 +246,22 @@ def _serve(pipe: Any) -> None:
             pipe.send(getattr(tested, step)(*arguments))
 
 
-class _Thread:
-    """Checks the adapter itself on a thread, which is left behind if it hangs."""
+class _ThisProcess:
+    """Checks the adapter itself, where no copy of it can be made."""
 
     lost = False
 
     def __init__(self, adapter: object) -> None:
-        self.tested = AdapterUnderTest(adapter, borrowed=True)
-        self.jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self.needs_own_thread = False
-        # A pool's thread would be joined at exit, and a hung one would then block it.
-        threading.Thread(target=self._work, daemon=True).start()
-
-    def _work(self) -> None:
-        while job := self.jobs.get():
-            job()
+        self.tested, self.limit = AdapterUnderTest(adapter, borrowed=True), TimeLimit(None)
+        self.is_limited = True
 
     def take(self, step: str, arguments: tuple[str, ...], seconds: float) -> Answer:
-        work = functools.partial(getattr(self.tested, step), *arguments)
-        if not self.needs_own_thread:
-            future: Future[Any] = Future()
-            self.jobs.put(lambda: future.set_result(work()))
-            answer: Answer = future.result(seconds)
-            # A sqlite3 connection refuses every thread but its own, so it goes without the time limit.
-            self.needs_own_thread = _SQLITE_WRONG_THREAD in answer[0].detail
-            if not self.needs_own_thread:
-                return answer
-        return cast(Answer, work())
+        self.limit.seconds = seconds if self.is_limited else None
+        answer: Answer = self.limit(getattr(self.tested, step), *arguments)
+        if self.is_limited and _SQLITE_WRONG_THREAD in answer[0].detail:
+            self.is_limited = False  # off the main thread, a time limit needs a thread of its own
+            return self.take(step, arguments, seconds)
+        return answer
 
     def stop(self) -> None:
-        self.jobs.put(None)
+        self.limit.__exit__()

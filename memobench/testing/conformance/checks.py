@@ -2,13 +2,16 @@
 
 import itertools
 import numbers
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from ...candidates.kinds import has_method
+from ...cases.event_loop import resolve
 from ...errors import WrongAnswerError
 from ...protocols import hit_ids
+from ...workloads.calls import finished
 
 AWKWARD = 'naïve 記憶 🧠 it\'s "quoted" \\ 100% ; -- $x'
 _SCORE_NOISE = 1e-5
@@ -26,17 +29,16 @@ def expect_equal(found: object, wanted: object, what: str) -> None:
 class AdapterClient:
     """Calls an adapter, sync or async, and reads its answers."""
 
-    def __init__(
-        self, adapter: object, resolve: Callable[[Any], Any], factory: Callable[[], object] | None = None
-    ) -> None:
-        self._adapter, self._resolve, self._factory = adapter, resolve, factory
+    def __init__(self, adapter: object, factory: Callable[[], object] | None = None) -> None:
+        self._adapter, self._factory = adapter, factory
         self._done: set[str] = set()
 
     def has(self, method: str) -> bool:
-        return callable(getattr(self._adapter, method, None))
+        return has_method(self._adapter, method)
 
-    def call(self, method: str, *arguments: object) -> Any:
-        return self._resolve(getattr(self._adapter, method)(*arguments))
+    def call(self, method: str, *arguments: object, **keywords: object) -> Any:
+        answer = resolve(getattr(self._adapter, method)(*arguments, **keywords))
+        return resolve(finished(answer)) if isinstance(answer, AsyncIterable) else answer
 
     def once(self, method: str, *calls: tuple[object, ...]) -> "AdapterClient":
         """Fill the adapter with these calls, unless an earlier check has."""
@@ -56,8 +58,8 @@ class AdapterClient:
     def another(self) -> Iterator["AdapterClient | None"]:
         """Yield a second instance, from the factory or from `fresh()`; None if there is no way to one."""
         make = self._factory or getattr(self._adapter, "fresh", None)
-        adapter = self._resolve(make()) if make else None
-        other = None if adapter is None else AdapterClient(adapter, self._resolve)
+        adapter = resolve(make()) if make else None
+        other = None if adapter is None else AdapterClient(adapter)
         try:
             yield other
         finally:

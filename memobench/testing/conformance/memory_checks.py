@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from numbers import Real
 
+from ...candidates.candidate import USAGE
 from ...errors import WrongAnswerError
 from ...protocols import Chat, Memory, Question, Turn
 from .checks import AWKWARD, AdapterClient, Checklist, expect, expect_equal
@@ -38,7 +39,6 @@ _CHATS = [
 _ASKED = datetime(2023, 1, 5)
 _DOG = "What is the name of the greyhound that Ines adopted?"
 _ALLERGY = "What is Ines allergic to?"
-_USAGE = ("llm_calls", "input_tokens", "output_tokens", "cost_usd")
 
 
 def _retrieve(client: AdapterClient, text: str, top_k: int = 5) -> list[Memory]:
@@ -138,10 +138,10 @@ def _(client: AdapterClient) -> None:
     before = client.call("usage")
     expect(isinstance(before, Mapping), f"usage() returns a dict, not {type(before).__name__}")
     before = dict(before)
-    expect(before.keys() & _USAGE, f"usage() has none of {', '.join(_USAGE)}")
+    expect(before.keys() & USAGE, f"usage() has none of {', '.join(USAGE)}")
     _retrieve(_filled(client), _DOG)
     after = client.call("usage")
-    for name in _USAGE:
+    for name in USAGE:
         if (total := after.get(name)) is not None:
             rises = isinstance(total, Real) and float(total) >= (before.get(name) or 0)
             expect(rises, f"{name} went from {before.get(name)!r} to {total!r}")

@@ -155,7 +155,7 @@ def _(client: AdapterClient) -> None:
 @RECALL_STORE.check("tune refuses an unknown setting", needs="tune")
 def _(client: AdapterClient) -> None:
     with suppress(TypeError, ValueError, KeyError):
-        client._resolve(client._adapter.tune(no_such_setting=1))  # type: ignore[attr-defined]
+        client.call("tune", no_such_setting=1)
         raise WrongAnswerError("tune(no_such_setting=1) was taken, so a mistyped setting would be ignored")
 
 

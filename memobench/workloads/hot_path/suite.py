@@ -9,16 +9,14 @@ from typing import Any
 
 from ... import schema
 from ...awaiting import Steps, sync_or_async
+from ...candidates.kinds import has_method
 from ...cases.case import Case, Suite, check_count
 from ...errors import MemobenchError
 from ...protocols import AgentMemory, Embedder
-from ..calls import has_method
-from ..candidates import as_handles
 from ..inputs import check_settings
-from ..store_handle import StoreHandle
+from ..store_handle import StoreHandle, as_handles
 from . import fixtures as fixtures
-from .operations import OPERATIONS, Operation
-from .state import HotPathState, takes_embedding
+from .operations import OPERATIONS, HotPathState, Operation, takes_embedding
 
 
 def hot_paths(
