@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := overhead journal verdicts peers against kills scale display hot_paths ground_truth \
-	readers result_readers longmemeval
+BENCHMARKS := overhead journal verdicts peers scale display hot_paths ground_truth \
+	readers result_readers
+# No target of these is a time, so they run side by side.
+UNTIMED_BENCHMARKS := kills hot_paths_memory longmemeval
 
 .PHONY: demo test lint format test-slow test-backends test-browser test-wheel test-newest-python lab bench
 
@@ -45,10 +47,7 @@ lab: .venv/has-test .venv/has-lab
 # Every benchmark runs, and the target fails if any missed a figure. Keep the machine quiet meanwhile.
 bench: .venv/has-test .venv/has-bench
 	$(BIN)/python -m compileall -q memobench
-	@missed=0; \
-	for name in $(BENCHMARKS); do echo; echo "## $$name"; $(BIN)/python benchmarks/$$name.py || missed=1; done; \
-	scripts/audit || missed=1; \
-	exit $$missed
+	$(BIN)/python benchmarks/run.py $(BENCHMARKS) --untimed $(UNTIMED_BENCHMARKS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import Figure, at_most, finish, in_turns, seconds
+from harness import Figure, at_most, finish, in_turns, seconds, show
 
 import memobench as mb
 from memobench import schema
@@ -127,7 +127,7 @@ def figures(folder, rows, rounds, with_report):
             *growth(f"explorer: {what}", partial(change_seconds, tab=tab, control=control, value=value))
         )
     measure, ratio, detail = growth("explorer: start", lambda samples: seconds(lambda: mb.explore(samples)))
-    yield Figure(measure, f"{ratio:.3g}× ({detail})")
+    yield Figure(measure, show(ratio, detail=detail))
 
     if with_report:
         mb.report(large, folder / "report")

@@ -1,6 +1,5 @@
-"""The hot paths against their budgets, the memory of a million rows, and how seeding grows."""
+"""The hot paths against their budgets, and how seeding grows."""
 
-import argparse
 import json
 import os
 import subprocess
@@ -50,7 +49,7 @@ def seeding(rows):
         memory.close()
 
 
-def figures(largest):
+def figures():
     for size, options in (("500 rows", ()), ("10,000 rows", ("--scale", "10000"))):
         measure, measured, met = nearest_to_budget(command(*options)[0], size)
         yield Figure(measure, measured, f"at most {TOLERANCE:g}×", met)
@@ -58,12 +57,6 @@ def figures(largest):
     ratio, large, small = in_turns(lambda: seeding(100_000), lambda: seeding(10_000), rounds=5)
     yield at_most("seeding 100,000 rows over 10,000", ratio, 13, detail=f"{large:.2f} s, {small:.2f} s")
 
-    results, peak_gb, elapsed = command("--scale", str(largest))
-    yield at_most(f"hot paths, {largest:,} rows: peak memory", peak_gb, 2, " GB", f"{elapsed:.0f} s in all")
-    yield Figure(*nearest_to_budget(results, f"{largest:,} rows")[:2])
-
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--largest", type=int, default=1_000_000, help="rows for the memory figure")
-    finish(figures(parser.parse_args().largest))
+    finish(figures())

@@ -8,7 +8,7 @@ import time
 from time import perf_counter_ns
 
 import numpy as np
-from harness import Figure, at_least, at_most, finish, in_turns, seconds
+from harness import at_least, at_most, between, finish, in_turns, seconds
 from peers import pytest_benchmark_median_s
 from query import database, query
 
@@ -67,8 +67,8 @@ def figures():
 
     pedantic = "benchmark.pedantic(lambda: None, rounds=50_000, iterations=1)"
     ratio, ours, theirs = in_turns(reading_ns, lambda: pytest_benchmark_median_s(pedantic) * 1e9, rounds=5)
-    measured = f"{ratio:.3g}× ({ours:.0f} and {theirs:.0f} ns)"
-    yield Figure("the same, to pytest-benchmark's at one call a round", measured, "below 1×", ratio < 1)
+    detail = f"{ours:.0f} and {theirs:.0f} ns"
+    yield at_most("the same, to pytest-benchmark's at one call a round", ratio, 1, detail=detail)
 
     ratio, ours, bare = in_turns(
         lambda: seconds(lambda: measure(empty, iterations=MILLION)),
@@ -97,19 +97,12 @@ def figures():
         rounds=41,
     )
     detail = f"{ours:.2f} and {bare:.2f}"
-    yield at_most(
-        "the query's p95 over its median, off a plain loop's by", abs(ratio - 1) * 100, 15, "%", detail
-    )
+    yield between("the query's p95 over its median, to a plain loop's", ratio, 0.85, 1.15, detail=detail)
 
     for kind, sleep in (("sync", time.sleep), ("async", asyncio.sleep)):
         samples = measure(mb.Case("sleep", lambda sleep=sleep: sleep(0.01), concurrency=4))
         throughput = mb.summarize(samples)["throughput_per_s"][0]
-        yield Figure(
-            f"four concurrent 10 ms sleeps, {kind}",
-            f"{throughput:.0f} a second",
-            "360 to 400",
-            360 <= throughput <= 400,
-        )
+        yield between(f"four concurrent 10 ms sleeps, {kind}", throughput, 360, 400, " a second")
 
     for name, arguments in (
         ("import memobench", ("-c", "import memobench")),

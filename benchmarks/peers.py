@@ -1,6 +1,7 @@
 """Time to a verdict, and false alarms, beside pyperf and pytest-benchmark at their default settings.
 
-Each peer's run is compared with the one before it, so n trials take n + 1 runs.
+The tools take turns. Each peer's run is compared with the one before it. pyperf samples for a set time
+whatever the noise, so three of its runs are enough to time it.
 """
 
 import argparse
@@ -15,7 +16,8 @@ from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
-from harness import Figure, at_most, finish, rate
+import against
+from harness import Figure, Ratio, at_most, finish, rate
 
 IMPORTS = "from query import database, query, stretched"
 OURS = f"""
@@ -89,46 +91,61 @@ def seen(results):
     return [verdict == "worse" for verdict, _ in results]
 
 
-def figures(folder, trials, fine_trials):
-    def cold(call):
-        return python(folder, "-c", f"{OURS}\n{call}")
+class Pyperf:
+    def __init__(self, folder, options):
+        Path(folder, "theirs.py").write_text(PYPERF)
+        self._folder, self._options = folder, options
+        self.runs, self.alarms = [], []
 
+    def run(self):
+        before, now = (f"{number}.json" for number in (len(self.runs) - 1, len(self.runs)))
+        arguments = ("--quiet", "--inherit-environ=PYTHONPATH", "--output", now, *self._options)
+        self.runs.append(python(self._folder, "theirs.py", *arguments))
+        if len(self.runs) > 1:
+            said, _ = python(self._folder, "-m", "pyperf", "compare_to", before, now)
+            self.alarms.append("not significant" not in said.lower())
+
+
+def figures(folder, in_kernel, trials, fine_trials, pyperf_options):
     def pytest_benchmark():
         return pytest_benchmark_median_s("benchmark(stretched, query, database(), 1)")
 
-    Path(folder, "theirs.py").write_text(PYPERF)
-    run_pyperf = ("theirs.py", "--quiet", "--inherit-environ=PYTHONPATH", "--output")
-    pyperf, medians = [python(folder, *run_pyperf, "0.json")], [pytest_benchmark()]
-    unchanged, slowed, live, pyperf_alarms, imports = [], [], [], [], []
-    # The tools take turns, so that they all meet the same machine.
-    with live_kernel(folder) as in_kernel:
-        for trial in range(trials):
-            unchanged.append(cold(f"verdict(1, {trial})"))
-            if trial % 2 == 0:
-                medians.append(pytest_benchmark())
-                slowed.append(cold(f"verdict(1.05, {trial})"))
-                live.append(in_kernel(f"verdict(1.05, {trial})"))
-            if trial % 10 == 9:
-                imports.append(python(folder, "-c", "import pandas, scipy.special"))
-                files = [f"{number}.json" for number in (len(pyperf) - 1, len(pyperf))]
-                pyperf.append(python(folder, *run_pyperf, files[1]))
-                said = python(folder, "-m", "pyperf", "compare_to", *files)[0]
-                pyperf_alarms.append("not significant" not in said.lower())
+    pyperf, repository = Pyperf(folder, pyperf_options), against.make_repository(Path(folder, "repository"))
+    unchanged, cold, live, edited, slowed, imports, medians = [], [], [], [], [], [], [pytest_benchmark()]
+    for trial in range(trials):
+        if trial in (0, trials // 2):
+            pyperf.run()
+            imports.append(python(folder, "-c", "import pandas, scipy.special"))
+        if trial % 2 == 0:
+            medians.append(pytest_benchmark())
+        cold.append(python(folder, "-c", f"{OURS}\nverdict(1.05, {trial})"))
+        live.append(in_kernel(f"verdict(1.05, {trial})"))
+        unchanged += [in_kernel(f"verdict(1, {seed})") for seed in (2 * trial, 2 * trial + 1)]
+        edited.append(against.trial(repository, 1, trial))
+        slowed.append(against.trial(repository, 1.05, trial))
+    pyperf.run()
 
-    theirs_s = 2 * median_s(pyperf)
-    for where, results, limit in (("from a cold start", slowed, 1 / 20), ("in a live kernel", live, 1 / 30)):
-        detail = f"{median_s(results):.2f} and {theirs_s:.1f} s"
-        measure = f"time to a verdict on +5% {where}, to pyperf's two runs"
-        yield at_most(measure, median_s(results) / theirs_s, limit, detail=detail)
+    theirs_s = 2 * median_s(pyperf.runs)
+    yield Figure("pyperf's two runs", f"{theirs_s:.1f} s (twice the median of {len(pyperf.runs)})")
+    for what, results, times in (
+        ("a verdict from a cold start", cold, 20),
+        ("a verdict in a live kernel", live, 30),
+        ("the whole `against` command", slowed, 10),
+    ):
+        ratio = Ratio(took / theirs_s for _, took in results)
+        detail = f"1/{1 / ratio:.1f}, in {median_s(results):.2f} s"
+        yield at_most(f"{what} on +5%, to pyperf's two runs", ratio, 1 / times, detail=detail)
         yield rate("that verdict is right", seen(results), least=90)
     yield Figure("starting Python with pandas and scipy.special", f"{median_s(imports):.2f} s")
     yield rate('false alarms, `until="verdict"`', alarms(unchanged), most=5)
-    yield Figure("time to a verdict on unchanged code", f"{median_s(unchanged):.1f} s")
-    yield rate("false alarms, pyperf's `compare_to`", pyperf_alarms)
+    yield Figure("time to a verdict on unchanged code, in a live kernel", f"{median_s(unchanged):.1f} s")
+    yield rate("false alarms, `against` on an edit that changes nothing", alarms(edited), most=5)
+    yield Figure("the whole `against` command on that edit", f"{median_s(edited):.1f} s")
+    yield rate("false alarms, pyperf's `compare_to`", pyperf.alarms)
     grew = [later > 1.05 * earlier for earlier, later in pairwise(medians)]
     yield rate("false alarms, pytest-benchmark's median up by over 5%", grew)
 
-    pairs = [[cold(f"verdict({by}, {trial}, {FINE})") for by in (1, 1.01)] for trial in range(fine_trials)]
+    pairs = [[in_kernel(f"verdict({by}, {seed}, {FINE})") for by in (1, 1.01)] for seed in range(fine_trials)]
     unchanged, slowed = zip(*pairs, strict=True)
     yield rate(f"+1% seen, with `{FINE}`", seen(slowed), least=90)
     yield rate(f"false alarms, with `{FINE}`", alarms(unchanged), most=5)
@@ -137,7 +154,12 @@ def figures(folder, trials, fine_trials):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trials", type=int, default=40, help="at least 10")
+    parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--fine-trials", type=int, default=20)
-    with tempfile.TemporaryDirectory() as scratch:
-        finish(figures(scratch, **vars(parser.parse_args())))
+    parser.add_argument(
+        "--tiny", action="store_true", help="one trial, and few values from pyperf: a smoke test"
+    )
+    given = parser.parse_args()
+    settings = (1, 1, ["--processes=2", "--loops=1"]) if given.tiny else (given.trials, given.fine_trials, [])
+    with tempfile.TemporaryDirectory() as scratch, live_kernel(scratch) as execute:
+        finish(figures(scratch, execute, *settings))

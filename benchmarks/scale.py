@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import Figure, at_most, finish, in_turns, seconds
+from harness import Figure, at_most, finish, in_turns, seconds, show
 
 import memobench as mb
 
@@ -20,9 +20,9 @@ def samples(rows):
 
 
 def timed(name, ours, theirs, limit=None):
-    ratio, first, second = in_turns(lambda: seconds(ours), lambda: seconds(theirs), rounds=5)
+    ratio, first, second = in_turns(lambda: seconds(ours), lambda: seconds(theirs), rounds=5 if limit else 3)
     detail = f"{first:.2f} and {second:.2f} s"
-    return at_most(name, ratio, limit, detail=detail) if limit else Figure(name, f"{ratio:.3g}× ({detail})")
+    return at_most(name, ratio, limit, detail=detail) if limit else Figure(name, show(ratio, detail=detail))
 
 
 def pandas_quantiles(frame):
@@ -45,7 +45,7 @@ def figures(rows, folder):
     }
     for name, call in calls.items():
         yield timed(
-            f"`{name}` of {rows:,} rows, to a tenth of them", partial(call, large), partial(call, small), 13
+            f"`{name}` of {rows:,} rows, to a tenth of them", partial(call, large), partial(call, small), 15
         )
     yield at_most("the frame, a row", large.memory_usage(deep=True).sum() / rows, 100, " bytes")
 

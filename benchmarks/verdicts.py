@@ -40,22 +40,26 @@ def six_processes(factor, seed):
     return mb.compare(mb.run(owning(database, query, factor), processes=6, seed=seed, progress=False))
 
 
-def separate_runs(factor, seed):
+def separate_runs(factors, seed):
     def run(by):
-        time.sleep(0.5)  # long enough for the background load to change
-        return mb.run(
-            mb.Case("query", lambda ctx: stretched(query, ctx.state, by), setup=database), seed=seed
-        )
+        case = mb.Case("query", lambda ctx: stretched(query, ctx.state, by), setup=database)
+        return mb.run(case, seed=seed, progress=False)
 
-    earlier = run(1)
-    return mb.compare(run(factor), earlier)
+    earlier = [run(1) for _ in factors]
+    time.sleep(0.5)  # long enough for the background load to change
+    later = [*map(run, factors)]
+    return [*map(mb.compare, later, earlier)]
+
+
+def each(trial):
+    return lambda factors, seed: [trial(factor, seed) for factor in factors]
 
 
 # The design, the most false alarms in %, the slowdown, and the least % of the time that it must be seen.
 DESIGNS = {
-    "interleaved, bare callables on the same data": (bare_callables, 5, 1.05, 75),
-    "interleaved, each with its own numpy matrix": (own_matrices, 5, 1.30, 75),
-    "`processes=6`, each with its own data": (six_processes, 5, 1.05, 90),
+    "interleaved, bare callables on the same data": (each(bare_callables), 5, 1.05, 75),
+    "interleaved, each with its own numpy matrix": (each(own_matrices), 5, 1.30, 75),
+    "`processes=6`, each with its own data": (each(six_processes), 5, 1.05, 90),
     "separate runs": (separate_runs, 10, 2.0, 85),
 }
 
@@ -63,7 +67,7 @@ DESIGNS = {
 def figures(trials):
     yield Figure("the query", f"{statistics.median(bare_callables(1, 0)['value']) * 1e3:.0f} µs")
     for name, (trial, most_false, slowdown, least_seen) in DESIGNS.items():
-        verdicts = [[trial(factor, seed)["verdict"][0] for factor in (1, slowdown)] for seed in range(trials)]
+        verdicts = [[one["verdict"][0] for one in trial((1, slowdown), seed)] for seed in range(trials)]
         unchanged, slowed = zip(*verdicts, strict=True)
         alarms = [verdict in ("better", "worse") for verdict in unchanged]
         yield rate(f"{name}: unchanged code called better or worse", alarms, most=most_false)
