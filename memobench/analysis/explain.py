@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import warnings
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Final
 
@@ -18,15 +20,17 @@ from ..errors import MemobenchError, MemobenchWarning
 from ..files.text import PathLike
 from ..storage import evaluation_folder
 from ..storage.loading import load
-from .records import Row, records
+from .records import Row, as_float, records, text_of
 
 QUESTION: Final = "question"
 EXPECTED: Final = "expected"
 EVIDENCE: Final = "evidence"
 RETRIEVED: Final = "retrieved"
+IS_EVIDENCE: Final = "is_evidence"  # for each retrieved memory, whether it holds some of the evidence
 IN_BUDGET: Final = "in_budget"  # how many of the retrieved memories the reader saw
 ANSWER: Final = "answer"
 CAUSE: Final = "cause"
+WRONG: Final = "wrong"  # the question has an answer, was scored, and the candidate missed it
 
 RIGHT: Final = "right"
 NOT_RETRIEVED: Final = "not retrieved"
@@ -34,9 +38,17 @@ CUT: Final = "cut by the budget"
 MISREAD: Final = "misread"
 FAILED: Final = "failed"
 UNKNOWN: Final = "unknown"
-CAUSES: Final = (RIGHT, NOT_RETRIEVED, CUT, MISREAD, FAILED, UNKNOWN)
+NOT_PASSED: Final = "not passed"  # a check of a behaviour
+CAUSES: Final = (RIGHT, NOT_RETRIEVED, CUT, MISREAD, NOT_PASSED, FAILED, UNKNOWN)
+# What an answer that is neither right nor wrong is counted as.
+UNANSWERABLE: Final = "unanswerable"
+NOT_SCORED: Final = "not scored"
+OUTCOMES: Final = (*CAUSES, UNANSWERABLE, NOT_SCORED)
 
-RIGHT_F1: Final = 0.5  # with no judge, an answer counts as right from this F1 up
+_FULL: Final = 1 - 1e-9  # a sum of shares can fall a rounding error short of 1
+# The scores that tell whether an answer is right, and from what value. Part of a rubric's marks is a miss.
+_RIGHT_FROM: Final = {schema.CORRECT: _FULL, schema.F1: 0.5}
+_ASKED = (schema.EVALUATE_QUESTION, schema.EVALUATE_BEHAVIOUR)
 _KEYS = (schema.CASE, schema.CANDIDATE, schema.ITEM)
 
 
@@ -44,7 +56,9 @@ def explain(source: PathLike | pd.DataFrame, *, corpus: Corpus | PathLike | None
     """Return a row for each candidate and question: the texts, the scores and the `cause`.
 
     `source` is an evaluation's folder, or retrieval samples (or their file) with their `corpus`. The cause
-    is "right", "not retrieved", "cut by the budget", "misread", "failed" or "unknown".
+    is "right", "not retrieved", "cut by the budget", "misread", "failed" or "unknown", and "not passed" for a
+    check of a behaviour. `wrong` marks the misses: it leaves out questions that were never scored, and those
+    that nothing in the conversation answers.
 
     >>> import memobench as mb
     >>> corpus = mb.corpora.sample()
@@ -55,67 +69,113 @@ def explain(source: PathLike | pd.DataFrame, *, corpus: Corpus | PathLike | None
     if isinstance(source, str | os.PathLike) and evaluation_folder.is_evaluation(Path(source)):
         return _of_evaluation(Path(source))
     samples = schema.conform(source if isinstance(source, pd.DataFrame) else load(source))
-    if samples[schema.CASE].eq(schema.EVALUATE_QUESTION).any():
+    if samples[schema.CASE].isin(_ASKED).any():
         raise MemobenchError("an evaluation's samples hold no texts; give the folder that was its out=")
     if corpus is None:
         raise MemobenchError("samples hold ids and no texts; pass the corpus that they were taken on")
     return _of_retrieval(samples, as_corpus(corpus))
 
 
-def causes(samples: pd.DataFrame) -> pd.Series[str]:
-    """Return the cause of each of an evaluation's rows, as far as the samples alone can tell it.
+def causes(samples: pd.DataFrame) -> pd.DataFrame:
+    """Return `explain` without the texts, as far as an evaluation's samples alone can tell it.
 
     Evidence that the budget cut counts as "not retrieved" here.
     """
-    questions = samples[samples[schema.CASE] == schema.EVALUATE_QUESTION]
-    found = [_evaluation_cause(row, None) for row in records(questions)]
-    return pd.Series(found, index=questions.index, name=CAUSE, dtype=str)
+    return pd.DataFrame([keys | _evaluation_cause(row, {}) for keys, row in _asked(samples)])
+
+
+def outcomes(explained: pd.DataFrame) -> pd.Series[str]:
+    """Return each row's cause, or else why it is neither right nor wrong."""
+    cause = explained[CAUSE].astype(str)
+    # What an earlier release stored has no such column.
+    is_wrong = explained[WRONG] if WRONG in explained else cause.ne(UNKNOWN)
+    return cause.where(is_wrong | cause.eq(RIGHT), np.where(cause.eq(MISREAD), UNANSWERABLE, NOT_SCORED))
+
+
+def cause_counts(explained: pd.DataFrame) -> pd.DataFrame:
+    """Return how often each outcome occurs, with a row for each case and candidate."""
+    keys = [name for name in (schema.CASE, schema.CANDIDATE, schema.RUN) if name in explained]
+    keys += schema.param_columns(explained)
+    groups = explained[keys].assign(outcome=outcomes(explained)).groupby(keys, sort=False, dropna=False)
+    counts = groups["outcome"].value_counts().unstack(fill_value=0, sort=False)
+    return counts[[name for name in OUTCOMES if name in counts]].rename_axis(columns=None).reset_index()
+
+
+def _asked(samples: pd.DataFrame) -> Iterator[tuple[dict[str, Any], Row]]:
+    """Yield each question and check of an evaluation, with the columns that name it."""
+    asked = samples[samples[schema.CASE].isin(_ASKED)]
+    names = [schema.CASE] * (asked[schema.CASE].nunique() > 1)
+    names += [schema.CANDIDATE, schema.ITEM, schema.PROCESS, schema.CATEGORY]
+    names += [name for name in schema.param_columns(asked) if asked[name].notna().any()]
+    for row in records(asked):
+        yield {name: row.get(name) for name in names}, row
 
 
 def _of_evaluation(folder: Path) -> pd.DataFrame:
     samples = evaluation_folder.read_samples(folder)
-    details = evaluation_folder.read_details(folder, samples)
-    questions = samples[samples[schema.CASE] == schema.EVALUATE_QUESTION]
-    keys = [schema.CANDIDATE, schema.ITEM, schema.PROCESS, schema.CATEGORY]
-    measures = _measures(questions)
+    details: Mapping[Any, Row] = evaluation_folder.read_details(folder, samples)
+    measures = _measures(samples[samples[schema.CASE].isin(_ASKED)])
     rows = []
-    for row in records(questions):
-        texts = details.get((row[schema.CANDIDATE], row[schema.ITEM], row[schema.PROCESS]), {})
+    for keys, row in _asked(samples):
+        budget = [int(row[schema.PARAM_BUDGET])] if text_of(row, schema.PARAM_BUDGET) else []
+        texts = details.get((row[schema.CANDIDATE], row[schema.ITEM], row[schema.PROCESS], *budget), {})
+        memories, evidence = texts.get("retrieved") or [], {*(texts.get("evidence") or ())}
         rows.append(
-            {name: row.get(name) for name in keys}
+            keys
             | {
                 QUESTION: texts.get("question"),
                 EXPECTED: texts.get("expected"),
                 EVIDENCE: texts.get("evidence_text") or [],
-                RETRIEVED: [memory["text"] for memory in texts.get("retrieved") or []],
+                RETRIEVED: [memory["text"] for memory in memories],
+                IS_EVIDENCE: [_is_evidence(memory, evidence) for memory in memories],
                 IN_BUDGET: texts.get("in_budget"),
                 ANSWER: texts.get("answer"),
                 **{name: row[name] for name in measures},
-                schema.ERROR_MESSAGE: row.get(schema.ERROR_MESSAGE),
-                CAUSE: _evaluation_cause(row, texts.get("retrieved_recall")),
+                schema.ERROR_MESSAGE: texts.get("error") or row.get(schema.ERROR_MESSAGE),
+                **_evaluation_cause(row, texts),
             }
         )
     return pd.DataFrame(rows)
 
 
-def _evaluation_cause(row: Row, recall_before_budget: float | None) -> str:
+def _is_evidence(memory: Row, evidence: set[str]) -> bool:
+    """Return what the scoring found or, in a folder of version 1, what the memory's sources say."""
+    return bool(memory.get(IS_EVIDENCE, not evidence.isdisjoint(memory.get("sources") or ())))
+
+
+def _evaluation_cause(row: Row, texts: Row) -> dict[str, Any]:
+    def found(cause: str, *, wrong: bool = True) -> dict[str, Any]:
+        return {CAUSE: cause, WRONG: wrong and cause != RIGHT}
+
+    if any(as_float(row.get(flag)) == 1 for flag in (schema.PENDING, schema.DROPPED)):
+        return found(UNKNOWN, wrong=False)
     if not row[schema.OK]:
-        return FAILED
-    correct, f1, recall = (_known(row, name) for name in (schema.CORRECT, schema.F1, schema.EVIDENCE_RECALL))
-    if schema.CORRECT in row or schema.F1 in row:
-        # An answer that the judge has yet to label is not settled by its F1.
-        score, least = (correct, 1.0) if schema.CORRECT in row else (f1, RIGHT_F1)
-        if score is None:
-            return UNKNOWN
-        if score >= least:
-            return RIGHT
-        if recall == 1 or not row.get(schema.ANSWERABLE, True):
-            return MISREAD
-    elif recall == 1:
-        return RIGHT
-    if recall is None:
-        return UNKNOWN
-    return CUT if (recall_before_budget or 0) > recall else NOT_RETRIEVED
+        return found(FAILED)
+    if row[schema.CASE] == schema.EVALUATE_BEHAVIOUR:
+        passed = as_float(row.get(schema.PASSED))
+        return (
+            found(UNKNOWN, wrong=False) if math.isnan(passed) else found(RIGHT if passed == 1 else NOT_PASSED)
+        )
+
+    # A system that names no sources is traced by the answer's words.
+    if text_of(row, schema.EVIDENCE_RECALL):
+        recall, before_budget = row[schema.EVIDENCE_RECALL], texts.get("retrieved_recall")
+    else:
+        recall, before_budget = as_float(row.get(schema.ANSWER_RECALL)), texts.get("retrieved_answer_recall")
+    # An answer that the judge has yet to label is not settled by its F1.
+    unreliable = text_of(row, schema.UNRELIABLE).split(",")
+    read_by = next((name for name in _RIGHT_FROM if name in row and name not in unreliable), None)
+    score = as_float(row[read_by]) if read_by else recall
+    if math.isnan(score):
+        return found(UNKNOWN, wrong=False)
+    if score >= _RIGHT_FROM.get(read_by or "", _FULL):
+        return found(RIGHT)
+    if as_float(row.get(schema.ANSWERABLE)) == 0:
+        return found(MISREAD if read_by else UNKNOWN, wrong=False)
+    if math.isnan(recall):
+        return found(UNKNOWN)
+    # If any of the evidence never came back, no larger budget would have helped.
+    return found(MISREAD if recall >= _FULL else CUT if (before_budget or 0) >= _FULL else NOT_RETRIEVED)
 
 
 def _of_retrieval(samples: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
@@ -149,10 +209,12 @@ def _of_retrieval(samples: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
                 EVIDENCE: [texts.get(id, id) for id in relevant],
                 schema.HITS: hits,
                 RETRIEVED: [texts.get(id, id) for id in hits],
+                IS_EVIDENCE: [id in relevant for id in hits],
                 ANSWER: None,
                 **{name: row[name] for name in measures},
                 schema.ERROR_MESSAGE: row.get(schema.ERROR_MESSAGE),
-                CAUSE: _retrieval_cause(row, measures, relevant, hits),
+                CAUSE: (cause := _retrieval_cause(row, measures, relevant, hits)),
+                WRONG: cause not in (RIGHT, UNKNOWN),
             }
         )
     return pd.DataFrame(rows)
@@ -177,8 +239,7 @@ def _retrieval_cause(row: Row, measures: list[str], relevant: list[str], hits: l
     if not row[schema.OK]:
         return FAILED
     # A vector store is held to exact search, and not to the judgements.
-    against_exact = [_known(row, name) for name in measures if name.startswith("knn_recall@")]
-    if recalls := [recall for recall in against_exact if recall is not None]:
+    if recalls := [row[name] for name in measures if name.startswith("knn_recall@") and text_of(row, name)]:
         return RIGHT if min(recalls) == 1 else NOT_RETRIEVED
     if not relevant:
         return UNKNOWN
@@ -190,21 +251,9 @@ def _measures(samples: pd.DataFrame) -> list[str]:
     return [name for name in names if metrics.describe(name).by_item and samples[name].notna().any()]
 
 
-def _known(row: Row, name: str) -> float | None:
-    return None if pd.isna(value := row.get(name)) else float(value)
-
-
 def as_corpus(given: Corpus | PathLike) -> Corpus:
     if isinstance(given, Corpus):
         return given
     if not isinstance(given, str | os.PathLike):
         raise MemobenchError(f"corpus must be a corpus or its path, not {type(given).__name__}")
     return load_corpus(given)
-
-
-def cause_counts(explained: pd.DataFrame) -> pd.DataFrame:
-    """Return how often each cause occurs, with a row for each case and candidate."""
-    keys = [name for name in (schema.CASE, schema.CANDIDATE, schema.RUN) if name in explained]
-    groups = explained.groupby([*keys, *schema.param_columns(explained)], sort=False, dropna=False)
-    counts = groups[CAUSE].value_counts().unstack(fill_value=0, sort=False)
-    return counts[[cause for cause in CAUSES if cause in counts]].rename_axis(columns=None).reset_index()

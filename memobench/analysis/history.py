@@ -14,8 +14,7 @@ from ..stats.changepoints import find_changes
 from ..storage.frames import CAVEATS
 from ..storage.header import run_starts
 from ..storage.history import append_lines
-from ..storage.plain import plain
-from ..storage.series import params_of
+from ..storage.plain import params_of, plain
 from ..storage.versions import HISTORY, MARK
 from .summary import summarize_quickly
 
@@ -46,6 +45,11 @@ def changes(history: pd.DataFrame, *, metric: str = "median") -> pd.DataFrame:
             began = [first.get(CAPTURED_AT), first.get(schema.COMMIT)]
             rows.append([*map(first.get, keys), change.kind, *began, change.before, change.after, ratio])
     return pd.DataFrame(rows, columns=[*keys, KIND, CAPTURED_AT, schema.COMMIT, BEFORE, AFTER, columns.RATIO])
+
+
+def usual_metric(history: pd.DataFrame) -> str:
+    """Return "median", or "p95" for a history that has no more, as ai-memory's may."""
+    return "median" if columns.MEDIAN_MS in history and history[columns.MEDIAN_MS].notna().any() else "p95"
 
 
 def metric_column(history: pd.DataFrame, metric: str) -> str:

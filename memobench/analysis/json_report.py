@@ -8,8 +8,7 @@ import pandas as pd
 from .. import columns, schema
 from ..storage.foreign.memofs import FIELDS
 from ..storage.header import period, title
-from ..storage.plain import plain
-from ..storage.series import constant_and_varying, params_of, split
+from ..storage.plain import constant_and_varying, params_of, plain, split
 from ..storage.versions import MARK, REPORT
 from .summary import summarize_quickly
 

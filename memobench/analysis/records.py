@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from .. import columns, schema
+from .. import columns, metrics, schema
 
 Row = Mapping[str, Any]
 
@@ -48,10 +48,15 @@ def is_summary(frame: object) -> bool:
     return {schema.CASE, columns.COUNT, columns.MEDIAN_MS} <= {*frame.columns}
 
 
-def scores_in(frame: pd.DataFrame) -> list[str]:
-    """Return the scores that samples or a summary have values of, without the ends of their intervals."""
+def figures_in(frame: pd.DataFrame) -> list[str]:
+    """Return the measures of samples or of a summary, without the ends of their intervals."""
     ends = {end for name in frame.columns for end in columns.bounds(str(name))}
-    return [name for name in schema.score_columns(frame) if name not in ends and frame[name].notna().any()]
+    return [name for name in schema.measure_columns(frame) if name not in ends]
+
+
+def scores_in(frame: pd.DataFrame) -> list[str]:
+    """Return the scores that samples or a summary have values of."""
+    return [name for name in figures_in(frame) if metrics.is_score(name) and frame[name].notna().any()]
 
 
 def without_constant_params(frame: pd.DataFrame) -> pd.DataFrame:

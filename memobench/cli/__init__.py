@@ -11,15 +11,13 @@ from ..errors import MemobenchError, MemobenchWarning
 from ..files.atomic import cannot_write
 from ..version import __version__
 from .against import against
-from .choosing import choose, explain
-from .doctor import doctor
 from .evaluate import evaluate
 from .gating import baseline, check
 from .history import history
 from .hot_paths import hot_paths
-from .measuring import demo, retrieval, run
+from .measuring import demo, doctor, retrieval, run
 from .reporting import report, template
-from .results import compare, show
+from .results import choose, compare, explain, show
 
 
 class _BadInput(click.ClickException):

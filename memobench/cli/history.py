@@ -32,15 +32,13 @@ def history(
     """Show each case over time, and the commit at which a step or a slow creep began."""
     import memobench as mb
 
-    from .. import columns
-    from ..analysis.history import append_history
-    from .history_output import render
+    from ..analysis.history import append_history, usual_metric
+    from ..display.history import render
 
     if runs:
         append_history(mb.load(runs), file)
     frame = mb.history(file)
-    # ai-memory's files need hold no more than p95.
-    metric = metric or ("median" if frame[columns.MEDIAN_MS].notna().any() else "p95")
+    metric = metric or usual_metric(frame)
     click.echo(render(frame, metric, output_format))
     if chart:
         mb.plot.save(mb.plot.history(frame, metric=metric), chart)

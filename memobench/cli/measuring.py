@@ -1,4 +1,4 @@
-"""`memobench demo`, `retrieval` and `run`."""
+"""`memobench demo`, `retrieval`, `run` and `doctor`."""
 
 from __future__ import annotations
 
@@ -190,3 +190,17 @@ def _present(
             samples, out, template="comparison" if rivals else "run", baseline=baseline if rivals else None
         )
         click.echo(f"Report: {page}", err=aside)
+
+
+@click.command()
+def doctor() -> None:
+    """Check what on this machine disturbs measurements, and how small a change it can resolve."""
+    from ..experiment.doctor import diagnose
+    from ..measure.stamp import machine
+
+    click.echo(machine())
+    for finding in diagnose():
+        click.echo(f"{'warning' if finding.symptom else 'ok':<8} {finding.check}: {finding.reading}")
+        if finding.symptom:
+            for part in ("symptom", "cause", "remedy"):
+                click.echo(f"{'':<10} {part}: {getattr(finding, part)}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .limits import at_least_option, at_most_option
+from .options import at_least_option, at_most_option
 
 
 @click.command()

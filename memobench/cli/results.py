@@ -1,10 +1,18 @@
-"""`memobench show` and `compare`, on saved results of any tool that memobench reads."""
+"""`memobench show`, `compare`, `choose` and `explain`, on saved results of any tool that memobench reads."""
 
 from pathlib import Path
 
 import click
 
-from .options import format_option, lower_is_better_option, metric_option, tolerance_option
+from ..errors import MemobenchError, suggest
+from .options import (
+    at_least_option,
+    at_most_option,
+    format_option,
+    lower_is_better_option,
+    metric_option,
+    tolerance_option,
+)
 
 files_argument = click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 duration_option = click.option(
@@ -71,8 +79,8 @@ def compare(
     from pandas import DataFrame
 
     from .. import schema
-    from ..analysis import comparison
     from ..analysis.pairs import cases_as_candidates
+    from ..display import api
     from ..display.candidates import without_reference_costs
     from ..storage.loading import load
     from .output import echo_comparison
@@ -88,7 +96,78 @@ def compare(
     samples = schema.concat(parts)
     if against is None and len(set().union(*candidates)) == samples[schema.RUN].nunique() == 1:
         samples = cases_as_candidates(samples)  # such as the commands of one hyperfine file
-    verdicts = comparison.compare(
+    verdicts = api.compare(
         samples, against, metric=metrics, tolerance=tolerance, alpha=alpha, lower_is_better=lower_is_better
     )
     echo_comparison(without_reference_costs(verdicts, samples), output_format)
+
+
+@click.command()
+@files_argument
+@click.option("--quality", metavar="SCORE", help="The score to choose by. [default: the main one]")
+@at_least_option
+@at_most_option
+@lower_is_better_option
+@duration_option
+@unit_option
+@format_option
+def choose(
+    files: tuple[Path, ...],
+    quality: str | None,
+    at_least: dict[str, float] | None,
+    at_most: dict[str, float] | None,
+    lower_is_better: list[str],
+    duration: str | None,
+    unit: str | None,
+    output_format: str,
+) -> None:
+    """Say which candidate to choose, and how sure that is."""
+    import memobench as mb
+
+    from .output import echo_frame
+
+    samples = mb.load(files, duration=duration, unit=unit)
+    choice = mb.choose(
+        samples, quality=quality, at_least=at_least, at_most=at_most, lower_is_better=lower_is_better
+    )
+    echo_frame(choice, output_format)
+
+
+@click.command()
+@click.argument("source", type=click.Path(path_type=Path))
+@click.option("--corpus", type=click.Path(path_type=Path), help="For retrieval samples: their corpus.")
+@click.option("--candidate", metavar="NAME", help="Only this candidate.")
+@click.option("--item", metavar="ID", help="Only this question.")
+@click.option("--cause", metavar="CAUSE", help='Only this cause, such as "not retrieved".')
+@click.option(
+    "--top", type=click.IntRange(0), default=10, show_default=True, help="How many answers to print."
+)
+@format_option
+def explain(source: Path, corpus: Path | None, top: int, output_format: str, **wanted: str | None) -> None:
+    """Count the causes of wrong answers, and print some. As JSON, print every row.
+
+    SOURCE is an evaluation's folder, or a file of retrieval samples.
+    """
+    import memobench as mb
+
+    from ..analysis.explain import CAUSE, OUTCOMES, WRONG, cause_counts, outcomes
+    from ..display.question import answer_lines
+    from .output import echo_frame, echo_sentences
+
+    everything = rows = mb.explain(source, corpus=corpus)
+    for column, value in wanted.items():
+        known = OUTCOMES if column == CAUSE else tuple(everything[column].unique())
+        if value is not None and value not in known:
+            raise MemobenchError(f'unknown {column} "{value}"; {suggest(value, known)}')
+        if value is not None:
+            rows = rows[(outcomes(rows) if column == CAUSE else rows[column]) == value]
+    if output_format == "json":
+        echo_frame(rows, output_format)
+        return
+    echo_frame(cause_counts(everything), output_format)
+    if not (wanted["item"] or wanted["cause"]):
+        rows = rows[rows[WRONG]]
+    for lines in answer_lines(rows.head(top)):
+        echo_sentences(lines, output_format)
+    if len(rows) > top:
+        echo_sentences([f"{len(rows) - top:,} more; raise --top to see them."], output_format)

@@ -15,6 +15,7 @@ from ..analysis.records import (
     Row,
     case_label,
     estimate,
+    figures_in,
     is_comparison,
     is_summary,
     param_value,
@@ -75,7 +76,7 @@ def _measured(rows: list[Row], name: str, *, interval: bool = False) -> Column:
 
 def _summary(frame: pd.DataFrame) -> Layout:
     rows = records(frame)
-    present = [str(name) for name in frame.select_dtypes("number").dropna(axis=1, how="all")]
+    present = [name for name in figures_in(frame) if frame[name].notna().any()]
     times = _keys(rows)
     if columns.COUNT in present:
         times.append(_column("Calls", rows, partial(_count, columns.COUNT)))
@@ -91,9 +92,7 @@ def _summary(frame: pd.DataFrame) -> Layout:
         times.append(_measured(rows, columns.TOTAL_MS))
     marks, footnotes = _footnotes(rows)
 
-    ends = {end for name in present for end in columns.bounds(name)}
-    known = {*ends, *schema.RESERVED, *schema.param_columns(frame), *_COUNTS}
-    known |= {columns.ERROR_RATE, columns.THROUGHPUT}
+    known = {*_COUNTS, columns.ERROR_RATE, columns.THROUGHPUT}
     if schema.ABSTAINED_ANSWERABLE in present:  # the two kinds of question mean opposite things
         known.add(schema.ABSTAINED)
     if schema.TRUNCATED in present and not frame[schema.TRUNCATED].any():

@@ -8,7 +8,7 @@ import pandas as pd
 from .. import columns, schema
 from ..analysis.summary import summarize_quickly
 from ..storage.header import period, title
-from ..storage.series import params_of
+from ..storage.plain import params_of
 from . import escaping
 
 _MISSING = "n/a"

@@ -1,21 +1,23 @@
 """One question as a reader looks at it: what was expected, and what each candidate returned."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from textwrap import shorten
 
 import pandas as pd
 
 from .. import metrics, schema
 from ..analysis import explain as names
+from ..analysis.explain import ANSWER, CAUSE, EVIDENCE, EXPECTED, QUESTION, RETRIEVED
 from ..analysis.records import Row, as_float, case_label, records, text_of
 from ..columns import BETTER, INCONCLUSIVE, WORSE
-from ..errors import MemobenchError, suggest
 from . import units
-from .escaping import NO_MATH, html
-from .explanation import answer_lines
+from .escaping import NO_MATH, html, plain
 from .styled import badge, paragraphs
 
+_TEXTS_SHOWN = 3
+_LONGEST_TEXT = 160
 _MEMORIES_SHOWN = 10
 _LONGEST_TEXT = 400
 _TONES = {names.RIGHT: BETTER, names.UNKNOWN: INCONCLUSIVE}
@@ -60,16 +62,6 @@ class QuestionView:
         return ", ".join(filter(None, (row[schema.CANDIDATE], case.strip(), run, repeat)))
 
 
-def question(explained: pd.DataFrame, item: str, *, candidates: Sequence[str] | None = None) -> QuestionView:
-    """Return the view of one question of what `mb.explain` returned."""
-    rows = explained[explained[schema.ITEM] == item]
-    if rows.empty:
-        raise MemobenchError(
-            f'there is no question "{item}"; {suggest(item, explained[schema.ITEM].unique())}'
-        )
-    return QuestionView(rows if candidates is None else rows[rows[schema.CANDIDATE].isin(candidates)])
-
-
 def _answer(row: Row, label: str) -> str:
     cause = badge(row[names.CAUSE], _TONES.get(row[names.CAUSE], WORSE))
     numbers = {name: value for name, value in row.items() if isinstance(value, float) and not pd.isna(value)}
@@ -86,18 +78,18 @@ def _answer(row: Row, label: str) -> str:
     ]
     seen = as_float(row.get(names.IN_BUDGET))
     body = paragraphs(lines or ["Nothing was retrieved."] * (not row[names.RETRIEVED]))
-    body += _texts(row[names.RETRIEVED], row[names.EVIDENCE], math.inf if math.isnan(seen) else seen)
+    body += _texts(row[names.RETRIEVED], row[names.IS_EVIDENCE], math.inf if math.isnan(seen) else seen)
     return (
         f'<div style="{_BLOCK}"><div style="font-size:14px"><b>{html(label)}</b> {cause} '
         f'<span style="opacity:.75;font-size:12px">{html(", ".join(scores))}</span></div>{body}</div>'
     )
 
 
-def _texts(texts: Sequence[str], evidence: Sequence[str] = (), in_budget: float = math.inf) -> str:
+def _texts(texts: Sequence[str], evidence: Sequence[bool] = (), in_budget: float = math.inf) -> str:
     """Return the first texts as a numbered list, and any later one that is evidence."""
     entries = []
     for place, text in enumerate(texts):
-        marks = ["evidence"] * any(each and each in text for each in evidence)
+        marks = ["evidence"] * any(evidence[place : place + 1])
         if marks or place < _MEMORIES_SHOWN:
             marks += ["past the budget"] * (place >= in_budget)
             shown = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
@@ -105,3 +97,17 @@ def _texts(texts: Sequence[str], evidence: Sequence[str] = (), in_budget: float 
             entries.append(f'<li value="{place + 1}">{html(shown)}{mark}</li>')
     more = [f"{len(texts) - len(entries):,} more are not shown."] * (len(texts) > len(entries))
     return f'<ol style="{_LIST}">{"".join(entries)}</ol>' * bool(entries) + paragraphs(more, small=True)
+
+
+def answer_lines(explained: pd.DataFrame) -> Iterator[list[str]]:
+    """Yield a few lines for each row."""
+    for row in records(explained):
+        who = ", ".join(filter(None, (row[schema.ITEM], row[schema.CANDIDATE], case_label(row))))
+        yield [plain(line) for line in (f"{who}: {row[CAUSE]}", *_fields(row))]
+
+
+def _fields(row: Row) -> Iterator[str]:
+    for name in (QUESTION, EXPECTED, ANSWER, schema.ERROR_MESSAGE, EVIDENCE, RETRIEVED):
+        texts = row[name][:_TEXTS_SHOWN] if isinstance(row[name], list) else [text_of(row, name)]
+        for text in filter(None, texts):
+            yield f"  {name}: {shorten(text, _LONGEST_TEXT, placeholder=' …')}"

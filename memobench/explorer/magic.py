@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..cases.event_loop import resolve
 from ..errors import MemobenchError, suggest
-from .labels import short_labels
-from .statements import as_functions, candidates_in
+from .statements import as_functions, candidates_in, short_labels
 
 if TYPE_CHECKING:
     import pandas as pd

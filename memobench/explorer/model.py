@@ -1,22 +1,30 @@
 """The results under exploration: what the controls select of them, with cached analyses."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from IPython import get_ipython
 from numpy.typing import NDArray
 
 from .. import columns, schema
-from ..analysis.explain import explain
-from ..analysis.records import is_summary, records
+from ..analysis.baselines import load_either
+from ..analysis.explain import as_corpus, explain
+from ..analysis.records import figures_in, is_summary, records
+from ..corpora.corpus import Corpus
 from ..display.api import compare, summarize
 from ..errors import MemobenchError
+from ..files.text import PathLike
 from ..plot.series import Outliers, split
+from ..storage.evaluation_folder import is_evaluation
 from ..storage.frames import STATISTICS, distinct
 from ..storage.header import run_starts
-from ..storage.loading import FILES
-from .source import Source
+from ..storage.loading import FILES, has_samples
 
 KEYS = (schema.RUN, schema.CASE, schema.CANDIDATE)
 NO_ROWS = "no rows match this selection; choose other runs, cases or candidates"
@@ -29,6 +37,41 @@ _STATISTICS = {
 }
 
 Picked = tuple[tuple[str, ...], ...]  # the chosen values of each of KEYS
+
+
+@dataclass(frozen=True)
+class Source:
+    frame: pd.DataFrame  # samples, or another tool's summaries
+    code: str
+    evaluation: str | None = None  # the folder that holds an evaluation's texts
+    corpus: Corpus | None = None
+    corpus_code: str = ""
+
+
+def open_source(
+    given: pd.DataFrame | PathLike | Iterable[PathLike], corpus: Corpus | PathLike | None
+) -> Source:
+    texts: dict[str, Any] = {}
+    if corpus is not None:
+        loaded = as_corpus(corpus)
+        code = _variable(corpus, "corpus") if loaded is corpus else f"mb.corpora.load({str(corpus)!r})"
+        texts = {"corpus": loaded, "corpus_code": code}
+    if isinstance(given, pd.DataFrame):
+        return Source(given, _variable(given, "samples"), **texts)
+    paths: Any = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else given
+    frame = load_either(paths)
+    named = [*map(os.fspath, paths)] if isinstance(paths, list) else os.fspath(paths)
+    evaluation = named if isinstance(named, str) and is_evaluation(Path(named)) else None
+    return Source(
+        frame, f"mb.{'load' if has_samples(frame) else 'load_baseline'}({named!r})", evaluation, **texts
+    )
+
+
+def _variable(value: object, default: str) -> str:
+    """Return the notebook's own name for a value."""
+    variables = shell.user_ns if (shell := get_ipython()) else {}
+    names = [name for name, held in variables.items() if held is value and not name.startswith("_")]
+    return default if default in names or not names else str(names[0])
 
 
 @dataclass(frozen=True)
@@ -58,7 +101,9 @@ class ExplorerModel:
         else:
             with_keys = schema.conform(given.assign(**{schema.DURATION_MS: np.nan}))
             self.frame = with_keys.drop(columns=[schema.DURATION_MS, schema.OK])
-            self.measures = _measures_of_summary(given)
+            self.measures = [
+                name for name in figures_in(given) if name not in (*STATISTICS, columns.OUTLIERS)
+            ]
             timed = [*_STATISTICS.values()]
         self._parts = split(self.frame, [*KEYS, schema.PHASE, *schema.param_columns(self.frame)])
         # A row for each part, so that the controls never have to look at the samples again.
@@ -145,12 +190,6 @@ class ExplorerModel:
     def _as_text(self, key: str) -> str:
         values = self.source.frame[key].dropna().head(1)
         return "" if all(isinstance(value, str) for value in values) else ".astype(str)"
-
-
-def _measures_of_summary(summary: pd.DataFrame) -> list[str]:
-    figures = schema.measure_columns(summary)
-    ends = {end for name in figures for end in columns.bounds(name)}
-    return [name for name in figures if name not in (*STATISTICS, *ends, columns.OUTLIERS)]
 
 
 def _run_labels(facts: pd.DataFrame, files: dict[str, str]) -> dict[str, str]:

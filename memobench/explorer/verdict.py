@@ -5,10 +5,10 @@ from IPython.display import display
 
 from .. import columns, schema
 from ..display.api import compare, summarize
-from ..display.details import error_counts
 from ..display.styled import Table, paragraphs
 from ..display.words import headline
 from ..errors import MemobenchError
+from .details import error_counts
 
 
 def show_verdict(samples: pd.DataFrame, labels: dict[str, str], *, kept_as: str, with_chart: bool) -> None:

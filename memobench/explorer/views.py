@@ -1,24 +1,29 @@
 """The explorer's tabs: which of them a selection has, and what is on each."""
 
+import base64
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from .. import metrics, plot, schema
 from ..analysis.choice.api import choose
 from ..analysis.choice.limits import parse_limits
-from ..display import details
 from ..display.api import leaks
 from ..display.choice import decisions
-from ..display.question import question
-from ..display.styled import Table
+from ..display.escaping import html
+from ..display.question import QuestionView
+from ..display.styled import Table, paragraphs
 from ..display.words import headline
 from ..errors import MemobenchError
 from ..plot.charts.comparison import draw_comparison
 from ..plot.charts.quality import draw_quality
-from .items import ViewItem
+from ..plot.figures import offscreen, render
+from . import details
+from .details import question
 from .model import ExplorerModel, Selection
 
 CHOICE, QUERIES, QUESTION, PROVENANCE = ("Choice", "Queries", "Question", "Provenance")
@@ -26,6 +31,13 @@ _TIMED_RESOURCES = (schema.CPU_MS, schema.LOOP_DELAY_MS, schema.QUEUE_MS)
 _MEMORY = (schema.PEAK_MB, schema.RETAINED_MB, schema.RSS_MB, schema.MEMORY_MB)
 _LEVELS = (schema.PARAM_PREFIX + "rate", schema.PARAM_PREFIX + schema.CONCURRENCY)
 _IMPORT = "from memobench.explorer.details import {}; "
+
+
+@dataclass(frozen=True)
+class ViewItem:
+    code: str  # empty for a caption
+    make: Callable[[], Axes | Table | QuestionView | list[str]]
+    imports: str = ""
 
 
 class Views:
@@ -249,3 +261,29 @@ class Views:
 
 def _given(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def as_html(items: list[ViewItem]) -> str:
+    """Return the items as HTML. One that cannot be made gives a sentence, and the others still show."""
+    return "".join(dict.fromkeys(map(_item_html, items)))
+
+
+def sentence(error: MemobenchError) -> str:
+    text = str(error)
+    return paragraphs([f"{text[0].upper()}{text[1:]}{'' if text.endswith('?') else '.'}"])
+
+
+def _item_html(item: ViewItem) -> str:
+    try:
+        with offscreen():
+            made = item.make()
+    except MemobenchError as error:
+        return sentence(error)
+    if isinstance(made, Table | QuestionView):
+        return made.to_html()
+    if isinstance(made, list):
+        return f'<div style="font-weight:600;margin-bottom:8px">{paragraphs(made)}</div>'
+    # An image, since the ids and styles of inline SVG would leak into the page.
+    source = f"data:image/svg+xml;base64,{base64.b64encode(render(made)).decode()}"
+    style = "display:block;max-width:100%;margin-bottom:12px"
+    return f'<img src="{source}" alt="{html(item.code)}" style="{style}">'

@@ -1,5 +1,6 @@
 """`mb.explore`: the controls, and keeping the open tab in step with them."""
 
+import uuid
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,17 +11,15 @@ from IPython.display import display
 from .. import metrics
 from ..corpora.corpus import Corpus
 from ..display import units
-from ..display.details import question_texts
 from ..display.escaping import NO_MATH, html, plain
 from ..display.styled import paragraphs
 from ..errors import MemobenchError, suggest
 from ..files.text import PathLike
-from .items import as_html, sentence
-from .model import KEYS, NO_ROWS, ExplorerModel, Picked, Selection
-from .snapshot import LIVE_CLASS, Snapshot
-from .source import Source, open_source
-from .views import CHOICE, QUERIES, QUESTION, Views
+from .details import question_texts
+from .model import KEYS, NO_ROWS, ExplorerModel, Picked, Selection, Source, open_source
+from .views import CHOICE, QUERIES, QUESTION, Views, as_html, sentence
 
+LIVE_CLASS = "memobench-explorer"
 _SCALES = {"automatic": None, "log": True, "linear": False}
 _VIEWS_KEPT = 64
 _LONGEST_OPTION = 110
@@ -245,3 +244,31 @@ def explore(
     _view = samples[samples['case'].isin(['put'])]; mb.plot.distribution(_view)
     """
     return Explorer(open_source(samples, corpus))
+
+
+class Snapshot:
+    """A second output under the widget. The live widget hides it, and it hides the error of a dead one."""
+
+    def __init__(self) -> None:
+        self._name = f"memobench-saved-{uuid.uuid4().hex}"
+        self._outputs: list[Any] = []
+        self._html = ""
+        self.hiding_style = f".{self._name}, .jp-OutputArea-child:has(.{self._name}) {{ display: none; }}"
+
+    def show(self) -> None:
+        self._outputs.append(display(self._data(), raw=True, display_id=True))
+
+    def update(self, html: str) -> None:
+        if html != self._html:
+            self._html = html
+            for output in filter(None, self._outputs):
+                output.update(self._data(), raw=True)
+
+    def _data(self) -> dict[str, str]:
+        dead = f".jp-OutputArea-child:has(+ * .{self._name}):not(:has(.{LIVE_CLASS}))"
+        note = '<p style="font-size:12px;opacity:.75">The last view. Run this cell again to explore.</p>'
+        style = f"<style>{dead} {{ display: none; }}</style>"
+        return {
+            "text/html": f'<div class="{self._name}">{style}{self._html}{note}</div>',
+            "text/plain": "<the explorer's last view>",
+        }

@@ -18,9 +18,8 @@ from matplotlib.transforms import Bbox
 
 from ..display.escaping import shortened_apart
 from ..errors import MemobenchError, MemobenchWarning
-from . import dark, fonts
-from .colours import ALARM, GRID, INK, MUTED, SeriesStyle, series_styles
-from .figures import ChartAxes, chart_style, new_figure
+from .colours import ALARM, GRID, INK, MUTED, SeriesStyle, darken, is_dark, series_styles
+from .figures import ChartAxes, add_fallbacks, chart_style, new_figure
 from .series import Panels, Series
 from .stamp import footnote
 
@@ -209,7 +208,7 @@ def _finish(canvas: Canvas, figure: Figure, notes: Sequence[str]) -> None:
         figure.legend(handles, labels, loc="outside right upper", ncols=across, borderaxespad=1.2)
     if notes:
         figure.supxlabel(_filled(notes, width), x=0.01, ha="left", fontsize=_FOOTNOTE_POINTS, color=MUTED)
-    fonts.add_fallbacks(figure)
+    add_fallbacks(figure)
     fix_layout(figure)
 
 
@@ -234,6 +233,6 @@ def _finish_inside(canvas: Canvas, last: Axes, notes: Sequence[str]) -> None:
     panels = [panel for panel, _ in canvas.panels]
     for panel in panels:
         panel.set_facecolor(canvas.ax.get_facecolor())
-        fonts.add_fallbacks(panel)
-    if dark.is_dark(canvas.ax):
-        dark.darken(panels)
+        add_fallbacks(panel)
+    if is_dark(canvas.ax):
+        darken(panels)

@@ -8,26 +8,30 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from ..errors import MemobenchError
+from ..errors import MemobenchError, MemobenchWarning
 from ..files import atomic
-from . import fonts
 from .colours import GRID, INK, MUTED
 
+FAMILY = "DejaVu Sans"  # which comes with matplotlib
 _MOST_WINDOWS = 16
 _FILE_BACKENDS = ("agg", "cairo", "pdf", "pgf", "ps", "svg", "template")
 _STYLE: dict[str, Any] = {
     "font.size": 9,
-    "font.sans-serif": [fonts.FAMILY, "Verdana", "Helvetica", "Arial"],
+    "font.sans-serif": [FAMILY, "Verdana", "Helvetica", "Arial"],
     "text.color": INK,
     "text.parse_math": False,
     "axes.edgecolor": MUTED,
@@ -114,7 +118,7 @@ def render(ax: Axes | Figure, kind: str = "svg", *, area: Bbox | None = None) ->
         raise MemobenchError(f"expected the Axes that a chart returned, got {type(ax).__name__}")
     figure, buffer = ax.figure.figure, io.BytesIO()
     if kind != "svg":
-        fonts.warn_of_missing(figure)
+        warn_of_missing(figure)
     with chart_style():
         # Our own figures are laid out already; on the user's, the footnote may hang over the edge.
         fitted = None if isinstance(figure.axes[0] if figure.axes else None, ChartAxes) else "tight"
@@ -136,3 +140,44 @@ def save(ax: Axes | Figure, path: str | os.PathLike[str]) -> Path:
     with atomic.replacing(path) as scratch:
         scratch.write_bytes(content)
     return Path(path)
+
+
+def add_fallbacks(chart: Artist) -> None:
+    """Give each text the installed fonts that have its other characters."""
+    for text in chart.findobj(Text):
+        if others := sorted({*filter(None, map(_family_with, text.get_text()))} - {FAMILY}):
+            text.set_fontfamily(["sans-serif", *others])
+
+
+def warn_of_missing(chart: Artist) -> None:
+    """Warn if a picture would show boxes for some characters. An SVG leaves the fonts to its viewer."""
+    written = "".join(text.get_text() for text in chart.findobj(Text) if text.get_visible())
+    if missing := "".join(letter for letter in dict.fromkeys(written) if not _family_with(letter)):
+        warnings.warn(
+            f'matplotlib knows no font with "{missing[:20]}", so the chart shows boxes there; save it as '
+            "SVG, or install a font such as Noto Sans CJK and delete matplotlib's font cache",
+            MemobenchWarning,
+            stacklevel=4,
+        )
+
+
+@cache
+def _family_with(character: str) -> str | None:
+    if character.isascii():
+        return FAMILY
+    return next((family for family, path in _fonts() if _has(path, character)), None)
+
+
+@cache
+def _fonts() -> list[tuple[str, str]]:
+    """Return each family with its regular font's file, ours first."""
+    regular = (
+        font for font in font_manager.fontManager.ttflist if (font.style, font.weight) == ("normal", 400)
+    )
+    # The Last Resort font has every character, as a box.
+    found = {(font.name, font.fname) for font in regular if "Last Resort" not in font.name}
+    return sorted(found, key=lambda font: (font[0] != FAMILY, "Sans" not in font[0], font))
+
+
+def _has(path: str, character: str) -> bool:
+    return bool(font_manager.get_font(path).get_char_index(ord(character)))

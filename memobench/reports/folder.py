@@ -13,7 +13,7 @@ from ..errors import MemobenchError
 from ..files.atomic import replacing
 from ..storage import parquet
 from . import inputs, pages
-from .spec import SAMPLES
+from .render import SAMPLES
 
 HTML, MARKDOWN, NOTEBOOK = ("report.html", "report.md", "report.ipynb")
 UNREPORTED: Final = f"{inputs.FOLDER}/unreported-samples.parquet"

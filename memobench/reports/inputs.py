@@ -11,7 +11,7 @@ import pandas as pd
 
 from .. import schema
 from ..analysis.baselines import load_either
-from ..analysis.explain import CAUSE, QUESTION, explain
+from ..analysis.explain import CAUSE, QUESTION, WRONG, explain
 from ..analysis.records import is_summary
 from ..errors import MemobenchError
 from ..gates import baselines, threshold_files
@@ -28,7 +28,7 @@ from .parameters import from_text
 FOLDER: Final = "inputs"
 EXPLAINED: Final = f"{FOLDER}/explained.parquet"
 CHECK, STATUS, DETAIL = ("check", "status", "detail")
-_WITHOUT_TEXTS = (schema.CASE, schema.CANDIDATE, schema.RUN, schema.ITEM, schema.PROCESS, CAUSE)
+_WITHOUT_TEXTS = (schema.CASE, schema.CANDIDATE, schema.RUN, schema.ITEM, schema.PROCESS, CAUSE, WRONG)
 
 FrameLike: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 ConformanceLike: TypeAlias = FrameLike | Mapping[str, pd.DataFrame]

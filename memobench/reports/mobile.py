@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from ..plot import fonts
 from ..plot.canvas import fix_layout
-from ..plot.figures import chart_style, render
+from ..plot.figures import add_fallbacks, chart_style, render
 
 _WIDTHS = (4.4, 4.9, 5.6)  # inches; the wider ones are for long labels
 _MARGIN = 0.1  # inches
@@ -36,7 +35,7 @@ def mobile_svg(figure: Figure) -> bytes | None:
         height += _LINE * sum(_wrap(note, _WIDTHS[0] - 2 * _MARGIN) for note in figure.texts)
         for panel in figure.axes:
             height += _move_legend_down(panel)
-        fonts.add_fallbacks(figure)
+        add_fallbacks(figure)
         for width in _WIDTHS:
             figure.set_size_inches(width, height)
             fix_layout(figure)

@@ -16,7 +16,7 @@ from ..display.grid import Column, Layout, side_by_side
 from ..display.styled import VERDICT_COLOURS, Table, badge, layout_html
 from ..display.tables import layout_markdown
 from ..errors import MemobenchError
-from ..plot.dark import adaptive
+from ..plot.colours import adaptive
 from ..plot.figures import ChartAxes, render
 from .mobile import mobile_svg
 from .notebook import MARK, MOBILE, SVG, fenced

@@ -1,9 +1,11 @@
 """From samples to a report's folder."""
 
 import os
+import shlex
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import nbformat
 import pandas as pd
@@ -11,11 +13,16 @@ import pandas as pd
 from ..errors import MemobenchError
 from ..gates.baselines import BaselineLike
 from ..gates.threshold_files import ThresholdsLike
-from . import inputs, pages
+from . import inputs, pages, parameters
+from .catalogue import NAMES, read_template
 from .folder import HTML, MARKDOWN, NOTEBOOK, ReportFolder
 from .inputs import ConformanceLike, FrameLike
 from .kernel import execute
-from .spec import SAMPLES, gather
+from .notebook import Notebook
+
+SAMPLES: Final = "samples.parquet"
+TEMPLATE: Final = f"{inputs.FOLDER}/template.ipynb"
+INPUTS: Final = ("baseline", "thresholds", "history", "conformance", "explained")
 
 
 def report(
@@ -96,3 +103,43 @@ def _is_last_report(baseline: object, out: Path) -> bool:
     if not isinstance(baseline, str | os.PathLike) or not os.path.isfile(out / SAMPLES):  # noqa: PTH113
         return False
     return os.path.realpath(baseline) in map(os.path.realpath, (out, out / SAMPLES))
+
+
+@dataclass(frozen=True)
+class ReportSpec:
+    notebook: Notebook
+    parameters: dict[str, Any]  # in which a file is a path within the folder
+    files: list[inputs.InputFile]
+    command: str
+
+
+def gather(
+    samples: pd.DataFrame, template: str | os.PathLike[str], given: Mapping[str, Any], source: object = None
+) -> ReportSpec:
+    """Read and check all that a report is made from, and write nothing. The samples came from `source`."""
+    notebook = read_template(template)
+    declared = parameters.declared(notebook)
+    given = {name: value for name, value in given.items() if value is not None or name not in INPUTS}
+    parameters.check_names(given, declared, f'the template "{template}"' if template in NAMES else template)
+    if "samples" in given:
+        raise MemobenchError('the parameter "samples" is the report\'s own; name the files to report on')
+    for name in filter(given.__contains__, ("at_least", "at_most")):
+        given[name] = inputs.read_limits(name, given[name])
+    if "explained" in declared:
+        texts = given.get("texts") is True
+        if (explained := inputs.read_explained(given.get("explained"), source, texts=texts)) is not None:
+            given["explained"] = explained
+
+    values: dict[str, Any] = {"samples": SAMPLES}
+    files: list[inputs.InputFile] = [(TEMPLATE, f"{nbformat.writes(notebook)}\n".encode())]
+    words = ["memobench", "report", SAMPLES, "--out", ".", "--template", TEMPLATE]
+    for name in filter(given.__contains__, declared):
+        if name in INPUTS:
+            copy = inputs.copy_of(name, given[name], samples)
+            files += [] if isinstance(copy, str) else [copy]
+            values[name] = copy if isinstance(copy, str) else copy[0]
+            words += [f"--{name}", values[name]]
+        else:
+            values[name] = parameters.as_data(name, given[name])
+            words += ["-p", name, parameters.to_text(values[name], is_text=declared[name])]
+    return ReportSpec(notebook, values, files, shlex.join(words))

@@ -9,20 +9,22 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import pandas as pd
 
-from .. import schema
+from .. import metrics, schema
 from ..errors import MemobenchError
 from ..files.atomic import write_text
 from ..files.locking import locked
 from ..files.text import PathLike, read_json
 from ..files.validation import MS_PER_SECOND, Amount, Count, Name, shaped
-from .downsampling import downsample
 from .frames import Calls, params, samples_from
-from .plain import hashable
-from .series import constant_and_varying, params_of, split
+from .plain import constant_and_varying, hashable, params_of, split
 from .versions import BASELINE, MARK
 
+MAX_CALLS = 2000
+# Multiples of this, modulo 1, spread evenly however many are taken.
+_GOLDEN = (5**0.5 - 1) / 2
 # These say nothing to a later comparison, and an error's message may hold a path or a user's text.
 _LEFT_OUT = (
     schema.START_MS,
@@ -202,3 +204,45 @@ def _parts(series: _StoredSeries, path: PathLike) -> list[Calls]:
         for part in parts:
             part[schema.CASE_WALL_MS] = successes / series.throughput_per_s * MS_PER_SECOND
     return list(parts)
+
+
+def downsample(series: pd.DataFrame) -> pd.DataFrame:
+    """Return about `MAX_CALLS` of the calls, in their order, with the same distribution.
+
+    Within each block the calls are ranked by outcome and time, and every n-th is kept. Each block starts
+    at another rank, so that together they keep the tails. Scored items take the place of blocks: each
+    keeps as many calls as any other, at least one, and these carry the item's mean scores, for each
+    process if these differ between processes. A total needs every call, and an evaluation every question.
+    """
+    is_evaluation = series[schema.CASE].iloc[0] in (schema.EVALUATE_QUESTION, schema.EVALUATE_BEHAVIOUR)
+    if len(series) <= MAX_CALLS or is_evaluation or metrics.filling_cases(series):
+        return series
+    scores = [name for name in schema.score_columns(series) if series[name].notna().any()]
+    by_item = bool(scores) and schema.ITEM in series and bool(series[schema.ITEM].notna().all())
+    levels = [name for name in (schema.PROCESS, schema.BLOCK) if name in series]
+    keys = _item_keys(series, scores) if by_item else levels
+    groups = series.groupby(keys or schema.CASE, observed=True, sort=False, dropna=False)
+    group = groups.ngroup().to_numpy()
+    sizes = np.bincount(group)
+    if by_item:
+        shares = np.minimum(max(1, MAX_CALLS // len(sizes)), sizes) / sizes
+        series = series.assign(**{name: groups[name].transform("mean") for name in scores})
+    else:
+        shares = np.full(len(sizes), MAX_CALLS / len(series))
+
+    order = np.lexsort((series[schema.DURATION_MS], series[schema.OK], group))
+    group = group[order]
+    rank = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[group]
+    offset = (0.5 + group * _GOLDEN) % 1
+    kept = np.floor((rank + 1) * shares[group] + offset) > np.floor(rank * shares[group] + offset)
+    return series.iloc[np.sort(order[kept])]
+
+
+def _item_keys(series: pd.DataFrame, scores: list[str]) -> list[str]:
+    """Each process builds its own store, and a verdict's interval must include how much those differ."""
+    keys = [schema.PROCESS, schema.ITEM]
+    if schema.PROCESS in series:
+        means = series.groupby(keys, observed=True)[scores].mean().round(12)
+        if means.groupby(schema.ITEM, observed=True).nunique().gt(1).any(axis=None):
+            return keys
+    return [schema.ITEM]

@@ -46,12 +46,17 @@ TEXT_COLUMNS = {name for name, dtype in schema.DTYPES.items() if dtype == "categ
     schema.LABELS,
     schema.UNRECORDED_ERROR,
     schema.BUSY_THREAD,
+    schema.UNRELIABLE,
+    schema.TERMS,
+    schema.IDENTITY,
 }
 FLAG_COLUMNS = {name for name, dtype in schema.DTYPES.items() if dtype == "bool"} | {
     schema.CONTROL,
     schema.ANSWERABLE,
     schema.HEADLINE,
     schema.DOUBTED,
+    schema.PENDING,
+    schema.DROPPED,
 }
 
 

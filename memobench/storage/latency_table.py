@@ -10,8 +10,7 @@ from ..errors import MemobenchError, suggest
 from ..files.delimited import possible_starts, read_cells
 from ..files.text import NotResultsError, PathLike, read_text
 from . import detection, parquet
-from .csv_file import samples_of
-from .csv_table import DelimitedTable, column_name, refuse_totals
+from .csv_file import DelimitedTable, column_name, refuse_totals, samples_of
 from .frames import MS_PER_UNIT
 
 

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 import memobench as mb
-from memobench.analysis.explain import causes
+from memobench.analysis.explain import causes, outcomes
 from memobench.cli import main
 
 FACT, FILLER = mb.Turn("t1", "Ada", "user", "I keep bees"), mb.Turn("t2", "Ada", "user", "word " * 200)
@@ -65,12 +65,13 @@ def test_each_planted_cause_is_found(folder):
     row = explained.loc["garbles"]
     assert (row["question"], row["expected"], row["answer"]) == ("What does Ada keep?", "bees", "goats")
     assert row["retrieved"] == ["I keep something"]
+    assert explained.loc["buries", "is_evidence"] == [False, True]
     assert "I keep bees" in row["evidence"][0]
 
 
 def test_the_samples_alone_give_the_coarser_causes_and_no_texts(folder):
     samples = mb.load(folder)
-    found = dict(zip(samples.loc[causes(samples).index, "candidate"], causes(samples), strict=True))
+    found = causes(samples).set_index("candidate")["cause"].to_dict()
     assert found == EXPECTED | {"buries": "not retrieved"}
     assert "bees" not in samples.to_csv()
     with pytest.raises(mb.MemobenchError, match="give the folder"):
@@ -82,14 +83,38 @@ def test_the_samples_alone_give_the_coarser_causes_and_no_texts(folder):
     [
         ({"correct": 1, "f1": 0, "evidence_recall": 0}, "right"),
         ({"correct": 0, "f1": 1, "evidence_recall": 1}, "misread"),
-        ({"correct": None, "f1": 1, "evidence_recall": 1}, "unknown"),
-        ({"correct": 0, "evidence_recall": None, "answerable": False}, "misread"),
+        ({"correct": None, "f1": 1, "evidence_recall": 1}, "not scored"),
+        ({"correct": 0, "evidence_recall": None, "answerable": False}, "unanswerable"),
+        ({"evidence_recall": None, "answerable": False}, "not scored"),
+        ({"correct": 0, "evidence_recall": None}, "unknown"),
+        ({"correct": 0.75, "evidence_recall": 0.5}, "not retrieved"),
+        ({"correct": 1, "f1": 0, "unreliable": "correct", "evidence_recall": 1}, "misread"),
+        ({"f1": 0, "evidence_recall": None, "answer_recall": 1}, "misread"),
+        ({"evidence_recall": None, "answer_recall": 1}, "right"),
+        ({"evidence_recall": None, "answer_recall": 0.5}, "not retrieved"),
+        ({"correct": None, "evidence_recall": 0, "dropped": True}, "not scored"),
+        ({"evidence_recall": 0, "pending": True}, "not scored"),
+        ({"case": "evaluate/behaviour", "passed": 0}, "not passed"),
+        ({"case": "evaluate/behaviour", "passed": None}, "not scored"),
         ({"evidence_recall": 1}, "right"),
         ({"evidence_recall": 0.5}, "not retrieved"),
     ],
 )
 def test_the_judge_decides_where_there_is_one_and_the_evidence_where_there_is_no_reader(scores, cause):
-    assert causes(pd.DataFrame([{"case": "evaluate/question", "ok": True, **scores}])).tolist() == [cause]
+    found = causes(pd.DataFrame([{"case": "evaluate/question", "ok": True, **scores}]))
+    assert outcomes(found).tolist() == [cause]
+    assert found["wrong"].tolist() == [cause not in ("right", "not scored", "unanswerable")]
+
+
+def test_the_budget_is_not_to_blame_if_part_of_the_evidence_never_came_back(tmp_path):
+    texts = {"a": "Filler. " * 60, "b": "I own a cat.", "c": "I own a dog."}
+    said = [{"id": name, "role": "user", "content": text} for name, text in texts.items()]
+    asked = [{"question": "Which pets?", "answer": "cat, dog", "evidence": ["b", "c"]}]
+    systems = {"two": system(lambda *turns: turns[:2]), "three": system(lambda *turns: turns)}
+    data = mb.corpora.conversations(said, questions=asked)
+    mb.evaluate(systems, data, controls=(), context_tokens=50, out=tmp_path, progress=False)
+    found = mb.explain(tmp_path).set_index("candidate")["cause"].to_dict()
+    assert found == {"two": "not retrieved", "three": "cut by the budget"}
 
 
 class Fixed:

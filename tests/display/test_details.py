@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import memobench as mb
-from memobench.display.details import largest_differences, provenance
+from memobench.explorer.details import largest_differences, provenance
 
 
 def calls(candidate, scores, **columns):

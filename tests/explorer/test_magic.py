@@ -8,9 +8,8 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import memobench as mb
-from memobench.explorer.labels import short_labels
 from memobench.explorer.magic import seconds_a_call
-from memobench.explorer.statements import as_functions, candidates_in
+from memobench.explorer.statements import as_functions, candidates_in, short_labels
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from matplotlib.colors import to_rgb
 
 import memobench as mb
 from memobench.display.escaping import shortened_apart
-from memobench.plot import figures, fonts
+from memobench.plot import figures
 from memobench.plot.colours import IN_THE_DARK, PALETTE
 from tests.support import simulate
 
@@ -89,7 +89,7 @@ def test_a_picture_warns_of_characters_that_no_font_has_and_an_svg_does_not():
 
 def test_another_installed_font_draws_what_ours_lacks():
     letters = "\U0001d49c\U0001d49e"  # script capitals, which matplotlib's STIX fonts have
-    assert fonts._family_with(letters[0]) != fonts.FAMILY
+    assert figures._family_with(letters[0]) != figures.FAMILY
     with warnings.catch_warnings(action="error"):
         charts = [mb.plot.cdf(pd.DataFrame({"case": name, "duration_ms": [1.0]})) for name in letters]
         assert len({figures.render(ax, "png") for ax in charts}) == 2

@@ -6,7 +6,7 @@ import pytest
 
 import memobench as mb
 from memobench.reports.authoring import SECTIONS
-from memobench.reports.spec import gather
+from memobench.reports.render import gather
 from tests.reports.showing import conclusion, evaluated, markdown
 
 ACCURACY = {"mine": 0.8, "theirs": 0.4, "bm25": 0.6, "gold evidence": 1.0}

@@ -127,7 +127,7 @@ def test_history_names_the_commit_of_a_step():
     days = pd.date_range("2026-03-01", periods=8, tz="UTC")
     history = pd.DataFrame({"captured_at": days, "case": "get", "commit": [*"abcdefgh"], "median_ms": times})
     text = markdown(simulate({"a": 1}), "history", history=history)
-    assert "get: the median stepped to 1.30× slower on 2026-03-05 (commit e)" in text
+    assert "(+30%) at commit e (2026-03-05 00:00 UTC)" in text
 
 
 @pytest.mark.slow

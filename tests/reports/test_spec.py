@@ -17,7 +17,7 @@ from memobench.reports import inputs, parameters
 from memobench.reports.authoring import SECTIONS
 from memobench.reports.catalogue import NAMES, read_template
 from memobench.reports.folder import ReportFolder
-from memobench.reports.spec import gather
+from memobench.reports.render import gather
 from tests.support import simulate
 
 SAMPLES = simulate({"old": 2, "new": 1})

@@ -23,7 +23,7 @@ from ...display.escaping import shortened_apart
 from .. import marks, scales
 from ..canvas import chart, corner_note
 from ..colours import MUTED
-from ..placement import PointLabels
+from ..marks import PointLabels
 from ..series import conformed, having, in_lines, numbers, split
 
 _KEY = "Grey steps: the frontier. Lines through a point: its 95% intervals. Hollow: beaten by another point."

@@ -16,7 +16,7 @@ from ...display.escaping import shortened
 from ...errors import MemobenchError
 from .. import scales
 from ..canvas import chart
-from ..placement import PointLabels
+from ..marks import PointLabels
 from ..series import in_lines, numbers, split
 from ..stamp import short_commit
 

@@ -12,7 +12,7 @@ from ...display import units
 from .. import scales
 from ..canvas import chart, corner_note, tag
 from ..colours import ALARM, INK
-from ..placement import PointLabels
+from ..marks import PointLabels
 from ..series import conformed, in_lines, numbers, split
 
 _LEVELS = (schema.PARAM_PREFIX + "rate", schema.PARAM_PREFIX + schema.CONCURRENCY)

@@ -16,7 +16,7 @@ from ...errors import MemobenchError
 from .. import marks, scales
 from ..canvas import Canvas, beside, chart, corner_note, label_rows
 from ..colours import INK, MUTED
-from ..placement import PointLabels
+from ..marks import PointLabels
 from ..series import Series, conformed
 
 _KEY = "Lines through a point: its 95% intervals. Ring: the choice."

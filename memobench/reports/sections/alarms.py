@@ -1,10 +1,14 @@
-"""What a reader must know before trusting a conclusion: failures, leaks, wrong answers, stubs, shared CI."""
+"""The lines under a conclusion: verdicts, and what weakens them, such as failures, leaks or stubs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ... import columns, schema
+import pandas as pd
+
+from ... import columns, metrics, schema
 from ...analysis.leaks import GROWTH_MB, LEAKING
 from ...analysis.records import Row, as_float, case_label, records, text_of, without_constant_params
+from ...columns import BETTER, INCONCLUSIVE, SAME, WORSE
+from ...display import words
 from ...display.labels import counted
 from ...display.units import format_share, format_value
 from ...gates.findings import listed
@@ -12,6 +16,7 @@ from ..data import ReportData
 from ..inputs import CHECK, STATUS
 from ..outputs import SummaryLine
 
+MOST_LINES = 12
 FAILED_STATUSES = ("wrong", "crashed", "hung")
 SHARED_CI = "This ran on a shared CI runner, so rely on the ratios: every absolute time is illustrative."
 MODEL_LABELLED = (
@@ -77,3 +82,30 @@ def cautions(data: ReportData) -> Iterator[str]:
         names = [name for name in stubs if name != schema.DEFAULT_CANDIDATE]
         which = f"Measured on a stub: {listed(names)}." if names else "This was measured on a stub."
         yield f"{which} A stub's times say nothing of a real back end, and its quality is not shown."
+
+
+def verdict_lines(comparison: pd.DataFrame) -> list[SummaryLine]:
+    """Return a sentence for each pair. A fast wrong answer looks like a win, so those come first."""
+    ranked = []
+    for sentence, rows in words.findings(comparison):
+        verdicts = {row[columns.VERDICT] for row in rows}
+        tone = next(one for one in (WORSE, BETTER, INCONCLUSIVE, SAME) if one in verdicts)
+        scores = {row[columns.VERDICT] for row in rows if metrics.is_score(row[columns.METRIC])}
+        misleading = WORSE in scores and BETTER in verdicts
+        rank = (not misleading, not {WORSE, BETTER} & verdicts, not scores)
+        ranked.append((rank, SummaryLine(sentence, tone)))
+    return [line for _, line in sorted(ranked, key=lambda entry: entry[0])]
+
+
+def first_lines(lines: Sequence[SummaryLine]) -> list[SummaryLine]:
+    lines = [*dict.fromkeys(lines)]
+    if len(lines) <= MOST_LINES + 1:
+        return lines
+    return [*lines[:MOST_LINES], SummaryLine(f"{len(lines) - MOST_LINES:,} more are in the tables below.")]
+
+
+def choice_covers_verdicts(data: ReportData) -> bool:
+    """Tell whether the report opens with a choice that sums up its comparison, which is among candidates."""
+    if data.choice is None or isinstance(data.baseline, pd.DataFrame):
+        return False
+    return data.baseline is None or data.baseline in data.values(schema.CANDIDATE)

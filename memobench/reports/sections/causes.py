@@ -31,10 +31,7 @@ def causes(data: ReportData) -> Iterator[Output]:
     if explained is None:
         if not data.is_evaluation:
             return
-        explained = data.questions[[schema.CANDIDATE]].assign(
-            **{explain.CAUSE: explain.causes(data.questions).to_numpy()}
-        )
-        explained = explained.astype(str)
+        explained = explain.causes(data.samples)
     explained = explained.dropna(subset=explain.CAUSE)
     if explained.empty:
         return
@@ -44,7 +41,7 @@ def causes(data: ReportData) -> Iterator[Output]:
     counts = counts.sort_values(
         schema.CANDIDATE, key=lambda names: names.astype(str).map(order), kind="stable"
     )
-    found = [cause for cause in explain.CAUSES if cause in counts]
+    found = [cause for cause in explain.OUTCOMES if cause in counts]
     totals = counts[found].sum(axis=1)
     cells = {
         cause.capitalize(): [
@@ -68,11 +65,7 @@ def causes(data: ReportData) -> Iterator[Output]:
 
 def _questions(explained: pd.DataFrame) -> Iterator[Output]:
     """Yield the questions that the most candidates got wrong."""
-    wrong = (
-        explained.loc[explained[explain.CAUSE].ne(explain.RIGHT), schema.ITEM]
-        .astype(str)
-        .value_counts(sort=False)
-    )
+    wrong = explained.loc[explained[explain.WRONG], schema.ITEM].astype(str).value_counts(sort=False)
     if wrong.empty:
         return
     yield heading("Questions that went wrong", 3)

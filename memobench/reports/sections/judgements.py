@@ -6,25 +6,24 @@ from functools import partial
 import pandas as pd
 
 from ... import columns, plot, schema
-from ...analysis.history import CAPTURED_AT, KIND, STEP, changes
-from ...analysis.records import Row, records, text_of, without_constant_params
+from ...analysis.history import usual_metric
+from ...analysis.records import Row, records, text_of
 from ...display import units
 from ...display.candidates import without_reference_costs
-from ...display.labels import counted
+from ...display.history import findings
 from ...gates.evidence import series
 from ...gates.findings import RULE
 from ...gates.limits import applied_limits, pattern_names
 from ...gates.statistics import key_of
 from ...gates.thresholds import AT_MOST, for_case
 from ...plot.charts.comparison import draw_comparison
-from ...plot.stamp import footnote, short_commit
+from ...plot.stamp import footnote
 from .. import outputs
 from ..data import ReportData
 from ..inputs import CHECK, DETAIL, STATUS
 from ..outputs import Output, caption, chart_or_reason, heading
-from .alarms import FAILED_STATUSES, row_label
+from .alarms import FAILED_STATUSES, choice_covers_verdicts, first_lines, row_label, verdict_lines
 from .measurements import timed_heading
-from .verdicts import choice_covers_verdicts, first_lines, verdict_lines
 
 _FAIL = "FAIL"
 _RATIOS = (
@@ -73,12 +72,8 @@ def history(data: ReportData) -> Iterator[Output]:
     if (runs := data.history) is None:
         return
     yield from timed_heading(data, "History")
-    has_medians = columns.MEDIAN_MS in runs and runs[columns.MEDIAN_MS].notna().any()
-    metric = "median" if has_medians else "p95"
-    found = [_change(row, metric) for row in records(without_constant_params(changes(runs, metric=metric)))]
-    count = runs[CAPTURED_AT].nunique()
-    quiet = f"No step or creep in the {metric} was found in {counted(count, 'run')}."
-    yield outputs.bullets(found) if found else outputs.paragraph(quiet)
+    metric = usual_metric(runs)
+    yield outputs.bullets(findings(runs, metric))
     yield from chart_or_reason("history", partial(plot.history, runs, metric=metric))
 
 
@@ -126,12 +121,3 @@ def _limit_rows(data: ReportData) -> Iterator[dict[str, str]]:
 
 def _series(row: Row) -> tuple[object, ...]:
     return key_of(row), text_of(row, schema.PHASE) or schema.MEASURE, text_of(row, schema.RUN)
-
-
-def _change(row: Row, metric: str) -> str:
-    ratio = row[columns.RATIO]
-    size = f"{ratio:.2f}× slower" if ratio >= 1 else f"{1 / ratio:.2f}× faster" if ratio > 0 else "faster"
-    commit = short_commit(text_of(row, schema.COMMIT))
-    when = text_of(row, CAPTURED_AT)[:10] + (f" (commit {commit})" if commit else "")
-    how = f"stepped to {size} on {when}" if row[KIND] == STEP else f"has crept to {size} since {when}"
-    return f"{row_label(row)}: the {metric} {how}"

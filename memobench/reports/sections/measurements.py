@@ -9,7 +9,7 @@ from ... import columns, metrics, plot, schema
 from ...analysis.leaks import GROWTH_MB, LEAKING, SOURCE
 from ...analysis.records import records, text_of, without_constant_params
 from ...display import units
-from ...display.details import error_counts
+from ...explorer.details import error_counts
 from ...plot.charts.quality import draw_quality
 from .. import outputs
 from ..data import ReportData

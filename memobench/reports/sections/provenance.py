@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ... import schema
-from ...display import details
+from ...explorer import details
 from .. import outputs
 from ..data import ReportData
 from ..outputs import Output, caption, heading

@@ -16,10 +16,9 @@ from .. import outputs
 from ..data import ReportData
 from ..outputs import Output, SummaryLine
 from . import alarms
-from .alarms import row_label
+from .alarms import choice_covers_verdicts, first_lines, row_label, verdict_lines
 from .candidates import beside_the_headline
 from .evaluation import without_doubted
-from .verdicts import choice_covers_verdicts, first_lines, verdict_lines
 
 MOST_DECISIONS = 6
 _PLAIN = "Benchmark"  # the title of a report that judges nothing

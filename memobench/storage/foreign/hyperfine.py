@@ -13,7 +13,7 @@ from ...files.cells import CellError, decimal_mark, numbers, typed_parameters
 from ...files.delimited import TableStart, possible_starts, read_cells
 from ...files.text import PathLike
 from ...files.validation import MS_PER_SECOND, Amount, Name, shaped
-from ..csv_table import refuse_totals
+from ..csv_file import refuse_totals
 from ..frames import MS_PER_UNIT, params, samples_from, summary_from
 
 TOOL = "hyperfine"

@@ -1,4 +1,4 @@
-"""What `memobench history` prints."""
+"""A history in words: each series over time, and where one began to change."""
 
 import json
 
@@ -7,10 +7,10 @@ import pandas as pd
 
 from .. import columns, schema
 from ..analysis.history import AFTER, BEFORE, CAPTURED_AT, KIND, STEP, changes, each_series, metric_column
-from ..analysis.records import Row, case_label, records, text_of
-from ..display import escaping, tables, units
+from ..analysis.records import Row, case_label, records, text_of, without_constant_params
 from ..stats.changepoints import MIN_RUNS
 from ..storage.plain import plain
+from . import escaping, tables, units
 
 _BARS = "▁▂▃▄▅▆▇█"
 _TREND_WIDTH = 30
@@ -19,31 +19,45 @@ _LEAST_SPAN = 0.2  # of the highest value, so that noise does not fill the bars'
 
 def render(history: pd.DataFrame, metric: str, output_format: str) -> str:
     column = metric_column(history, metric)
-    found = records(changes(history, metric=metric))
     if output_format == "json":
+        found = records(changes(history, metric=metric))
         return json.dumps(plain({"metric": column, "changes": found, "history": records(history)}), indent=2)
 
     series = list(each_series(history, column))
-    several_machines = history[schema.MACHINE].nunique(dropna=False) > 1
     overview = pd.DataFrame([_overview(runs, column) for runs in series])
-    if not several_machines:
+    if not _several_machines(history):
         overview = overview.drop(columns="Machine")
     if history[schema.CANDIDATE].eq(schema.DEFAULT_CANDIDATE).all():
         overview = overview.drop(columns="Candidate")
 
-    lines = [_finding(change, column, several_machines) for change in found]
-    short = sum(len(runs) < MIN_RUNS for runs in series)
-    if not found and short < len(series):
-        lines.append(f"No step or creep in {units.metric_label(column)}.")
-    if short:
-        lines.append(
-            f"Finding a change takes {MIN_RUNS} runs, and {short} of {len(series)} series have fewer."
-        )
+    lines = findings(history, metric)
     if history[schema.SHARED_CI].eq(True).any():
         lines.append("Some runs were timed on a shared CI runner, where times are noisy.")
     if output_format == "markdown":
         return "\n".join([tables.markdown_table(overview), "", *(f"- {escaping.markdown(x)}" for x in lines)])
     return "\n".join([tables.text_table(overview), "", *map(escaping.plain, lines)])
+
+
+def findings(history: pd.DataFrame, metric: str) -> list[str]:
+    """Return a sentence for each step or creep. A series that is too short to tell is never called steady."""
+    column = metric_column(history, metric)
+    found = records(without_constant_params(changes(history, metric=metric)))
+    lines = [_finding(change, column, _several_machines(history)) for change in found]
+    lengths = [*map(len, each_series(history, column))]
+    short = sum(length < MIN_RUNS for length in lengths)
+    if not found and short < len(lengths):
+        where = f", in the series that have {MIN_RUNS} runs or more" if short else ""
+        lines.append(f"No step or creep in {units.metric_label(column)}{where}.")
+    if short:
+        lines.append(
+            f"There are too few runs to tell whether {short} of {len(lengths)} series changed: "
+            f"finding a change takes {MIN_RUNS} runs."
+        )
+    return lines
+
+
+def _several_machines(history: pd.DataFrame) -> bool:
+    return schema.MACHINE in history and history[schema.MACHINE].nunique(dropna=False) > 1
 
 
 def _overview(runs: pd.DataFrame, column: str) -> dict[str, object]:
@@ -69,7 +83,7 @@ def _trend(values: "pd.Series[float]") -> str:
 
 def _finding(change: Row, column: str, several_machines: bool) -> str:
     series = case_label(change)
-    if change[schema.CANDIDATE] != schema.DEFAULT_CANDIDATE:
+    if text_of(change, schema.CANDIDATE) not in ("", schema.DEFAULT_CANDIDATE):
         series += f" [{change[schema.CANDIDATE]}]"
     if several_machines:
         series += f" on {text_of(change, schema.MACHINE) or 'an unknown machine'}"
