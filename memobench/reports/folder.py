@@ -13,9 +13,9 @@ from ..errors import MemobenchError
 from ..files.atomic import replacing
 from ..storage import parquet
 from . import inputs, pages
-from .render import SAMPLES
 
 HTML, MARKDOWN, NOTEBOOK = ("report.html", "report.md", "report.ipynb")
+SAMPLES: Final = "samples.parquet"
 UNREPORTED: Final = f"{inputs.FOLDER}/unreported-samples.parquet"
 
 

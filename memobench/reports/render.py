@@ -15,12 +15,11 @@ from ..gates.baselines import BaselineLike
 from ..gates.threshold_files import ThresholdsLike
 from . import inputs, pages, parameters
 from .catalogue import NAMES, read_template
-from .folder import HTML, MARKDOWN, NOTEBOOK, ReportFolder
+from .folder import HTML, MARKDOWN, NOTEBOOK, SAMPLES, ReportFolder
 from .inputs import ConformanceLike, FrameLike
 from .kernel import execute
 from .notebook import Notebook
 
-SAMPLES: Final = "samples.parquet"
 TEMPLATE: Final = f"{inputs.FOLDER}/template.ipynb"
 INPUTS: Final = ("baseline", "thresholds", "history", "conformance", "explained")
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import memobench as mb
-from memobench.explorer import items
+from memobench.explorer import views
 from memobench.plot.figures import render
 from tests.storage import tool_files
 from tests.support import simulate
@@ -32,7 +32,7 @@ def samples():
 @pytest.fixture
 def quick(monkeypatch):
     """Leave the charts out, for tests of the controls."""
-    whole = items.as_html
+    whole = views.as_html
     monkeypatch.setattr(
         "memobench.explorer.widget.as_html",
         lambda shown: whole([item for item in shown if not item.code.startswith("mb.plot")]),

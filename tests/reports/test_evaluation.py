@@ -47,8 +47,8 @@ def test_the_spend_keeps_the_judge_apart_and_never_calls_an_unknown_cost_0():
 
 def test_causes_are_counted_from_samples_alone():
     text = markdown(SAMPLES, "causes")
-    assert "| Candidate | Right | Not retrieved | Misread |" in text
-    assert "| gold evidence | 140 (88%) | 0 (0%) | 20 (12%) |" in text
+    assert "| Candidate | Right | Not retrieved | Misread | Unanswerable |" in text
+    assert "| gold evidence | 140 (88%) | 0 (0%) | 0 (0%) | 20 (12%) |" in text
 
 
 def test_verdicts_that_hold_without_the_doubted_questions_are_said_to():
