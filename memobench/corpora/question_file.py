@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,8 @@ def check_name(path: Path) -> None:
         raise MemobenchError(f"{path}: questions are saved as {', '.join(SUFFIXES)}; end the name in one")
 
 
-def came_from(path: Path, request: str) -> bool:
-    return any(str(row.get(_REQUEST)).lower() == request for _, row in read_rows(path, QUERIES))
+def came_from(path: Path, requests: Container[str]) -> bool:
+    return any(str(row.get(_REQUEST)).lower() in requests for _, row in read_rows(path, QUERIES))
 
 
 def as_text(questions: Sequence[Query], request: str, suffix: str) -> str:

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import os
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, overload
 
 from .. import schema
-from ..cases.event_loop import resolve
+from ..candidates.identity import outline
 from ..errors import MemobenchError
 from ..files.atomic import write_text
-from ..files.journal import Journal, read_records
-from ..files.redaction import redact
+from ..files.journal import Journal
 from ..files.text import read_bytes
-from ..protocols import Reply
+from ..models.client import ModelClient
+from ..models.failures import ModelFailure
+from ..models.session import ModelSession
 from . import question_file, question_prompts
 from .chat_loading import with_questions
 from .chats import Conversations
@@ -29,14 +29,13 @@ from .formats.documents import Contents, stated_conversation
 from .formats.fields import ColumnNames
 from .formats.judged import from_tables
 from .formats.problems import warn
-from .identity import name_of, settings_of, source_of
 from .loading import load
+from .question_journal import QuestionJournal, file_hash, v1_identity
 from .sources import Table
 
 Model = Callable[[str], Any]
 SaveTo = str | os.PathLike[str] | None
 
-_JOURNAL_FORMAT = "question-replies-v1"
 _PASSAGE_LETTERS = 1500
 _FEWEST_LETTERS = 12  # "Thanks!" holds nothing to ask about
 _QUESTIONS_A_PASSAGE = 3
@@ -93,22 +92,39 @@ def generate_questions(
     data = data if isinstance(data, Corpus | Conversations) else load(data)
     path = Path(save_to or f"{Path(data.name).name}-questions.jsonl").expanduser()
     question_file.check_name(path)
-    passages = _passages(data, seed)
-    identity = digest([name_of(model), settings_of(model, "the model"), source_of(model)])
-    request = "r" + digest([identity, int(n), [(one.source, one.text) for one in passages]])[:12]
-    if not (path.exists() and question_file.came_from(path, request)):
-        with Journal(path.with_name(f"{path.name}.journal")) as journal:
-            replies = _ReplyCache(journal, model, identity)
-            if path.exists() and hashlib.sha256(read_bytes(path)).hexdigest() not in replies.files:
-                raise MemobenchError(
-                    f"{path}: holds other questions, with changes that this call would lose; load it with "
-                    "queries= or questions=, pass another save_to, or delete it"
-                )
-            questions = _write(passages, replies, n, progress)
-            text = question_file.as_text(questions, request, path.suffix.lower())
-            replies.note_file(hashlib.sha256(text.encode()).hexdigest())
-            write_text(path, text)
+    _update_file(path, _passages(data, seed), model, int(n), progress)
     return replace(_with_file(data, path), labels=schema.MODEL_LABELLED)
+
+
+def _update_file(path: Path, passages: list[_Passage], model: Model, n: int, progress: bool | None) -> None:
+    """Write the questions, unless the file has them already, as they were written or as corrected."""
+    texts, v1_model = [(one.source, one.text) for one in passages], v1_identity(model)
+    request, v1_request = ("r" + digest([identity, n, texts])[:12] for identity in (outline(model), v1_model))
+    journal_path = path.with_name(f"{path.name}.journal")
+    is_this_calls = path.exists() and question_file.came_from(path, {request, v1_request})
+    written = file_hash(read_bytes(path)) if path.exists() else None
+    known = QuestionJournal(Journal(journal_path))
+    if is_this_calls and not known.writers.get(written):
+        return
+    if written and written not in known.writers:
+        raise MemobenchError(
+            f"{path}: holds other questions, with changes that this call would lose; load it with "
+            "queries= or questions=, pass another save_to, or delete it"
+        )
+    with Journal(journal_path) as journal, ModelSession(f"{path}.replies", timeout=None) as session:
+        client = session.client("model", model)
+        if is_this_calls and known.writers[written] == client.identity:
+            return
+        has_changed = is_this_calls  # in a way that the first version's hash cannot see
+        replies = _Replies(client, {} if has_changed else known.v1_replies, v1_model)
+        if known.v1_replies and not any(known.writers.values()) and not replies.has_v1_reply(passages):
+            warn(
+                f"{journal_path}: the replies that an earlier release kept are for another model or other "
+                "texts, so the model is asked anew; they stay in that file"
+            )
+        text = question_file.as_text(_write(passages, replies, n, progress), request, path.suffix.lower())
+        QuestionJournal(journal).note_file(text.encode(), client.identity)
+        write_text(path, text)
 
 
 def _with_file(data: Corpus | Conversations, path: Path) -> Corpus | Conversations:
@@ -165,7 +181,7 @@ def _split(whole: _Passage) -> list[_Passage]:
     return [replace(whole, text=part) for part in textwrap.wrap(whole.text, width, replace_whitespace=False)]
 
 
-def _write(passages: list[_Passage], replies: _ReplyCache, n: int, progress: bool | None) -> list[Query]:
+def _write(passages: list[_Passage], replies: _Replies, n: int, progress: bool | None) -> list[Query]:
     from tqdm.auto import tqdm
 
     questions: dict[tuple[str | None, str], Query] = {}
@@ -195,7 +211,7 @@ def _write(passages: list[_Passage], replies: _ReplyCache, n: int, progress: boo
     return list(questions.values())
 
 
-def _ask(passage: str, earlier: list[str], replies: _ReplyCache) -> tuple[str, str | None, str | None]:
+def _ask(passage: str, earlier: list[str], replies: _Replies) -> tuple[str, str | None, str | None]:
     """Return a question about `passage`, its answer, and why it is of no use if it is not."""
     question, answer = question_prompts.parse(replies.get(question_prompts.question_prompt(passage, earlier)))
     if not question:
@@ -211,45 +227,35 @@ def _ask(passage: str, earlier: list[str], replies: _ReplyCache) -> tuple[str, s
     return question, answer, "gave the answer away" if given_away else None
 
 
-class _ReplyCache:
-    """A model whose replies are in the journal before they are used."""
+@dataclass
+class _Replies:
+    """The model's replies, with those that the journal's first version holds for it."""
 
-    def __init__(self, journal: Journal, model: Model, identity: str) -> None:
-        self._journal, self._model, self._identity = journal, model, identity
-        records = list(read_records(journal.path)) if journal.path.exists() else []
-        if any(record.get("format") != _JOURNAL_FORMAT for record in records):
-            raise MemobenchError(
-                f"{journal.path}: its format is unknown to this release; upgrade, or delete it"
-            )
-        self._replies: dict[str, str] = {
-            record["key"]: record["reply"] for record in records if "key" in record
-        }
-        self.files = {record["file"] for record in records if "file" in record}  # as they were written
-        self.last = ""
+    client: ModelClient
+    v1_replies: Mapping[str, str]
+    v1_model: str
+    last: str = ""
+
+    def has_v1_reply(self, passages: list[_Passage]) -> bool:
+        prompts = (question_prompts.question_prompt(passage.text, []) for passage in passages)
+        return any(digest([self.v1_model, prompt]) in self.v1_replies for prompt in prompts)
 
     def get(self, prompt: str) -> str:
-        key = digest([self._identity, prompt])
-        if key not in self._replies:
-            self._replies[key] = self._call(prompt)
-            self._journal.append(
-                {"format": _JOURNAL_FORMAT, "key": key, "reply": self._replies[key]}, sync=True
-            )
-        self.last = self._replies[key]
+        kept = self.v1_replies.get(digest([self.v1_model, prompt]))
+        try:
+            self.last = self._ask(prompt) if kept is None else kept
+        except ModelFailure as failure:
+            if not failure.recurs:
+                raise MemobenchError(
+                    f"the model failed ({failure}); its replies so far are kept, so the same call goes on "
+                    "from here"
+                ) from None
+            self.last = str(failure)
+            return ""
         return self.last
 
-    def note_file(self, sha256: str) -> None:
-        self._journal.append({"format": _JOURNAL_FORMAT, "file": sha256}, sync=True)
-
-    def _call(self, prompt: str) -> str:
-        try:
-            reply = resolve(self._model(prompt))
-        except Exception as error:
-            raise MemobenchError(
-                f"the model failed ({type(error).__name__}: {redact(str(error))}); its replies so far are "
-                "kept, so the same call goes on from here"
-            ) from error
-        if not isinstance(reply, str):
-            raise MemobenchError(f"the model returned a {type(reply).__name__}; have it return text")
+    def _ask(self, prompt: str) -> str:
+        reply = self.client.ask(prompt)
         # The last line of a reply that reached its length limit is not whole.
-        text = reply.rpartition("\n")[0] if isinstance(reply, Reply) and reply.truncated else reply
-        return str(text).encode(errors="replace").decode()
+        text = reply.text.rpartition("\n")[0] if reply.truncated else reply.text
+        return text.encode(errors="replace").decode()

@@ -21,7 +21,7 @@ class Writer:
 
     def __call__(self, prompt):
         if len(self.prompts) == self.fail_at:
-            raise TimeoutError("no reply")
+            raise RuntimeError("no reply")
         self.prompts.append(prompt)
         return self.reply.replace("{}", re.search(r"pump (\d+)", prompt)[1])
 
@@ -57,13 +57,32 @@ def test_the_seed_picks_the_passages():
 
 
 def test_nothing_is_paid_for_twice():
-    models = [Writer(fail_at=2), Writer(), Writer(), Writer(), Writer("Q: Spares of {}?\nA: there")]
-    with pytest.raises(mb.MemobenchError, match=r"TimeoutError.*goes on from here"):
-        mb.corpora.generate_questions(NOTES, models[0], 5)
-    for model, n in zip(models[1:], [5, 5, 6, 6], strict=True):
-        mb.corpora.generate_questions(NOTES, model, n)
+    class Flaky(Writer):
+        def __call__(self, prompt):
+            if len(self.prompts) == 2 and not self.fail_at:
+                self.fail_at = -1
+                raise RuntimeError("no reply")
+            return super().__call__(prompt)
 
-    assert [len(model.prompts) for model in models] == [2, 3, 0, 1, 6]
+    model, other, paid = Flaky(), Writer("Q: Spares of {}?\nA: there"), []
+    with pytest.raises(mb.MemobenchError, match=r"RuntimeError.*goes on from here"):
+        mb.corpora.generate_questions(NOTES, model, 5)
+    for n in (5, 5, 6):
+        mb.corpora.generate_questions(NOTES, model, n)
+        paid.append(len(model.prompts))
+    mb.corpora.generate_questions(NOTES, other, 6)
+
+    assert (paid, len(other.prompts)) == ([5, 5, 6], 6)
+
+
+def test_a_change_in_what_the_model_reads_is_noticed_and_its_thinking_is_no_question():
+    def model(prompt):
+        return f"<think>\nQuestion: Why?\n</think>Question: Which drink?\nAnswer: {Path('drink').read_text()}"
+
+    for drink in ("tea", "coffee"):
+        Path("drink").write_text(drink)
+        (query,) = mb.corpora.generate_questions(NOTES, model, 1).queries
+        assert (query.text, query.answer) == ("Which drink?", drink)
 
 
 def test_corrections_are_returned_and_never_overwritten():
@@ -150,7 +169,10 @@ def test_the_first_format_still_opens_and_a_later_one_is_refused():
 
     assert mb.corpora.load(documents, queries="v1.jsonl").queries[0].answer == "green tea"
     # Only the journal can tell that the file was not corrected, and so may be replaced.
-    assert mb.corpora.generate_questions(documents, model, 1, save_to="v1.jsonl").queries[0].answer == "tea"
+    with pytest.warns(mb.MemobenchWarning, match="asked anew"):
+        assert (
+            mb.corpora.generate_questions(documents, model, 1, save_to="v1.jsonl").queries[0].answer == "tea"
+        )
     Path("v2.jsonl").write_text(Path("v1.jsonl").read_text().replace("questions-v1", "questions-v2"))
     with pytest.raises(mb.MemobenchError, match="upgrade memobench"):
         mb.corpora.load(documents, queries="v2.jsonl")

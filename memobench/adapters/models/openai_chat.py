@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 from ...errors import MemobenchError, MemobenchWarning
 from ...models.bills import CHAT, Bill, read_bill
 from ...models.calls import as_reply, call
+from ...models.dialects import Dialect
 from ...models.endpoints import Answer, Request, most_input_tokens, prompt_request
 from ...models.failures import Cause, ModelFailure
 from ...models.replies import check_prompt_was_read, raise_error_in, read_choice
 from ...protocols import Reply
-from .dialects import Dialect
 from .hosted import OPENAI_URL, HostedEndpoint, OpenAIModel, is_amount, post
 
 _OWN_FIELDS = ("model", "messages", "max_tokens", "max_completion_tokens", "temperature", "stream", "n")
@@ -100,9 +100,10 @@ class ChatEndpoint(HostedEndpoint):
             except Exception as error:
                 if self.diagnose(error).cause is not Cause.REJECTED:
                     raise
-                refused = dialect.learn(sent, str(error), chat.options)
+                complaint = str(error.__context__ if error.__suppress_context__ else error)  # unredacted
+                refused = dialect.learn(sent, complaint, chat.options)
                 if not refused:
-                    self._blame_options(error)
+                    self._blame_options(error, complaint)
                     raise
             if refused == "temperature" and chat.temperature:
                 message = f"{chat.model} refuses temperature={chat.temperature}, so it runs at its own"
@@ -134,9 +135,9 @@ class ChatEndpoint(HostedEndpoint):
         check_prompt_was_read(sent["messages"], bill)
         return Answer(choice, (bill,))
 
-    def _blame_options(self, error: Exception) -> None:
+    def _blame_options(self, error: Exception, complaint: str) -> None:
         """Every request has the options, so a server that refuses one of them is of no use to anyone."""
         for name in self.model.options:
-            if re.search(rf"\b{re.escape(name)}\b", str(error)):
+            if re.search(rf"\b{re.escape(name)}\b", complaint):
                 message = f'the server refuses "{name}"; take it out of options ({self.diagnose(error)})'
                 raise ModelFailure(message, Cause.UNAVAILABLE) from None

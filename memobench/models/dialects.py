@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...models.replies import text_in
+from .replies import text_in
 
 _OPTIONAL = (
     "temperature", "top_p", "frequency_penalty", "presence_penalty", "stop", "seed", "logit_bias",
-    "top_logprobs", "logprobs", "parallel_tool_calls", "reasoning_effort", "verbosity",
+    "top_logprobs", "logprobs", "parallel_tool_calls", "tool_choice", "reasoning_effort", "verbosity",
 )  # fmt: skip
 _NEW_LIMIT = "max_completion_tokens"
 _FORMAT_NAMES = "response.?format|json.(object|schema|mode)|structured output|response.mime"
