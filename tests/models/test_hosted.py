@@ -70,6 +70,11 @@ def test_a_reasoning_model_works_by_default(api):
     assert (len(api.requests), api.requests[-1]["max_completion_tokens"]) == (4, 9)
 
 
+def test_a_complaint_is_understood_even_if_the_key_is_part_of_it(api):
+    api.script = [error(400, f"temperature-{KEY} is not supported")]
+    assert api.chat()("?") == "Paris"
+
+
 def test_a_format_that_is_refused_is_asked_for_in_words(api):
     api.respond = lambda request: error(400, "response_format: no") if "response_format" in request else None
     form = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"title": "Facts"}}}

@@ -13,7 +13,7 @@ from ...models.bills import CHAT, Bill, read_bill
 from ...models.calls import as_reply, call
 from ...models.dialects import Dialect
 from ...models.endpoints import Answer, Request, most_input_tokens, prompt_request
-from ...models.failures import Cause, ModelFailure
+from ...models.failures import Cause, ModelFailure, status_of
 from ...models.replies import check_prompt_was_read, raise_error_in, read_choice
 from ...protocols import Reply
 from .hosted import OPENAI_URL, HostedEndpoint, OpenAIModel, is_amount, post
@@ -100,7 +100,7 @@ class ChatEndpoint(HostedEndpoint):
             except Exception as error:
                 if self.diagnose(error).cause is not Cause.REJECTED:
                     raise
-                complaint = str(error.__context__ if error.__suppress_context__ else error)  # unredacted
+                complaint = str(error if status_of(error) else error.__context__ or error)  # not redacted
                 refused = dialect.learn(sent, complaint, chat.options)
                 if not refused:
                     self._blame_options(error, complaint)
