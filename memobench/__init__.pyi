@@ -4,7 +4,6 @@ from . import plot as plot
 from . import testing as testing
 from . import workloads as workloads
 from .analysis.capacity import capacity as capacity
-from .analysis.choice.api import choose as choose
 from .analysis.explain import explain as explain
 from .analysis.json_report import to_json as to_json
 from .analysis.saving import save as save
@@ -18,6 +17,8 @@ from .display.api import load_baseline as load_baseline
 from .display.api import scaling as scaling
 from .display.api import summarize as summarize
 from .display.api import table as table
+from .display.choice import choose as choose
+from .display.gate import check as check
 from .display.markdown import to_markdown as to_markdown
 from .errors import MemobenchError as MemobenchError
 from .errors import MemobenchWarning as MemobenchWarning
@@ -27,7 +28,6 @@ from .experiment.against.api import against as against
 from .experiment.api import run as run
 from .explorer.magic import load_ipython_extension as load_ipython_extension
 from .explorer.widget import explore as explore
-from .gates.check import check as check
 from .gates.thresholds import Thresholds as Thresholds
 from .protocols import AgentMemory as AgentMemory
 from .protocols import Chat as Chat

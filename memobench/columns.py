@@ -36,6 +36,10 @@ DESIGN: Final = "design"
 VERDICT: Final = "verdict"
 NOTE_CODES: Final = "note_codes"  # the codes of the notes in NOTE, for programs
 
+# A choice: what filling the store took.
+BUILD_MS: Final = "build_ms"
+BUILD_COST_USD: Final = "build_cost_usd"
+
 # A history.
 CAPTURED_AT: Final = "captured_at"
 

@@ -92,6 +92,7 @@ OUTPUT_TOKENS: Final = "output_tokens"
 EMBEDDING_TOKENS: Final = "embedding_tokens"
 MODEL_MS: Final = "model_ms"  # the time spent waiting for a model
 COST_USD: Final = "cost_usd"
+WHOLE_COST_USD: Final = "whole_cost_usd"  # with the question's share of the ingest; the analysis adds it
 RETRY_CALLS: Final = "retry_calls"  # our own retries inside a system's call
 JUDGE_COST_USD: Final = "judge_cost_usd"  # the evaluation's own cost, and no candidate's
 

@@ -54,7 +54,8 @@ def caveats(pair: Pair, metric: Metric, evidence: Evidence) -> Iterator[Note]:
         yield Note(Code.DEPENDENT_ITERATIONS)
     if queries := evidence.queries:
         if queries.unmatched:
-            yield Note(Code.MISSING_SCORES, count=queries.unmatched)
+            lacking = _queries(pair.baseline.having(metric.column)) - len(queries.other.ids)
+            yield Note(Code.MISSING_SCORES, count=queries.unmatched, only_in_baseline=lacking)
         elif metric.measure.is_score:
             yield from _partly_scored(metric.name, evidence.units, _queries(pair.rows.in_headline()))
         if evidence.units > 1 and not queries.clusters.any() and pair.rows.distinct(schema.CLUSTER):
@@ -67,6 +68,7 @@ def caveats(pair: Pair, metric: Metric, evidence: Evidence) -> Iterator[Note]:
         own, other = (side.distinct(name) for side in pair.sides)
         if own and other and own != other:
             yield Note(code)
+    yield from (Note(Code.EARLIER_VERSION, candidate=name) for name in pair.superseded)
     yield from _incidents(*pair.sides)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -23,6 +23,7 @@ from .pairs import Pair, pairs
 from .rows import LEVELS, SampleTable
 from .verdicts import Hypothesis, Outcome, decide
 
+ALPHA = 0.05
 _MEMORY_PASS_MEASURES = (schema.PEAK_MB, schema.RETAINED_MB, schema.RSS_MB)
 
 
@@ -59,11 +60,35 @@ def compare(
         raise MemobenchError(f"alpha must lie between 0 and 1, as in 0.05, not {alpha!r}")
     if unit is not None and unit not in LEVELS:
         raise MemobenchError(f'unknown unit "{unit}"; {suggest(unit, LEVELS)}')
+    comparison = _compare(table, baseline, dict.fromkeys(wanted, 1), tolerances, alpha, unit)
+    if table.stamps:  # for a chart's footnote
+        comparison.attrs[schema.STAMPS] = table.stamps
+    return comparison
 
+
+def compare_among(
+    samples: pd.DataFrame, baseline: str, shares: Mapping[str, float], lower_is_better: Collection[str]
+) -> pd.DataFrame:
+    """Compare as `compare` does, but call a difference only within each metric's share of the error rate."""
+    table = SampleTable(samples)
+    wanted = {parse_metric(name, table.measures, lower_is_better): share for name, share in shares.items()}
+    return _compare(table, baseline, wanted, {}, ALPHA, None)
+
+
+def _compare(
+    table: SampleTable,
+    baseline: str | pd.DataFrame | None,
+    wanted: Mapping[Metric, float],
+    tolerances: Mapping[str, float],
+    alpha: float,
+    unit: str | None,
+) -> pd.DataFrame:
     tests = [
-        Hypothesis(pair, one, evidence, evidence.p_value, _tolerance(tolerances, pair, one, evidence), alpha)
+        Hypothesis(
+            pair, one, evidence, evidence.p_value, _tolerance(tolerances, pair, one, evidence), alpha, share
+        )
         for pair in pairs(table, baseline)
-        for one in dict.fromkeys(_for_case(one, pair) for one in wanted)
+        for one, share in {_for_case(one, pair): share for one, share in wanted.items()}.items()
         if (evidence := _evidence(pair, one, alpha, unit))
     ]
     if not tests:
@@ -78,10 +103,7 @@ def compare(
     if len({record[schema.PHASE] for record in records}) == 1:
         for record in records:
             del record[schema.PHASE]
-    comparison = pd.DataFrame(records)
-    if stamps := schema.stamps(samples):  # for a chart's footnote
-        comparison.attrs[schema.STAMPS] = stamps
-    return comparison
+    return pd.DataFrame(records)
 
 
 def _metrics(
@@ -145,13 +167,30 @@ def _evidence(pair: Pair, metric: Metric, alpha: float, unit: str | None) -> Evi
         return Evidence(design.name, baseline_value=Estimate(other), value=Estimate(own))
 
     design = find_design(rows, baseline, side_by_side=pair.side_by_side, unit=unit)
+    share = _share_of_looks(pair, metric)
     if metric.measure.by_item:
-        return of_scores(design, rows, baseline, metric, alpha)
-    # A run that could stop at any look has only that look's share of alpha left.
-    looks = pair.rows.distinct(schema.LOOKS) if pair.side_by_side else set()
-    share = share_of_alpha(int(max(looks))) if looks else 1
-    evidence = of_amounts(design, metric, alpha * share, passes)
+        evidence = of_scores(design, rows, baseline, metric, alpha * share)
+    else:
+        evidence = of_amounts(design, metric, alpha * share, passes)
     return replace(evidence, p_value=float(np.minimum(evidence.p_value / share, 1)))
+
+
+def _share_of_looks(pair: Pair, metric: Metric) -> float:
+    """Return what is left of alpha in a run that could have stopped at any look."""
+    looks = [max(side.distinct(schema.LOOKS), default=0) for side in pair.sides]
+    if not pair.side_by_side or not any(looks):
+        return 1
+    if pair.rows.is_evaluation():
+        # Half is kept for the pairs that run to the end. The others stopped at the earlier one's look.
+        stopped = [
+            look
+            for look, side in zip(looks, pair.sides, strict=True)
+            if look and schema.BY_VERDICT in side.distinct(schema.STOPPING)
+        ]
+        return share_of_alpha(int(min(stopped))) / 2 if stopped else 1 / 2
+    # Where the queries only repeat, a further look shows nothing new about their scores.
+    repeated = 0 < 2 * len(pair.rows.distinct(schema.ITEM)) <= len(pair.rows)
+    return 1 if metric.measure.by_item and repeated else share_of_alpha(int(max(looks)))
 
 
 def _corrected(tests: Sequence[Hypothesis]) -> list[Hypothesis]:

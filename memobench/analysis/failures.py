@@ -39,6 +39,9 @@ def compare_failures(pair: Pair, alpha: float, unit: str | None) -> FailureFindi
     if baseline_rate == 1:
         return FailureFinding(Note(Code.BASELINE_FAILED), columns.INCONCLUSIVE)
     rates = {"rate": rate, "baseline_rate": baseline_rate}
+    if rate < 1 and pair.is_scored_evaluation:
+        is_material = rate - baseline_rate > _MATERIAL_EXCESS
+        return FailureFinding(Note(Code.FAILURES_SCORED, **rates), material=is_material) if failed else None
     if rate < 1:
         if rate <= _CLEARLY_MORE * baseline_rate:
             return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
+from typing import Any
 
 from .. import columns
 from .records import Row, text_of
@@ -15,6 +16,7 @@ class Code(StrEnum):
     BASELINE_FAILED = auto()
     FAILS_MORE_OFTEN = auto()
     MAY_FAIL_MORE_OFTEN = auto()
+    FAILURES_SCORED = auto()
     UNRECORDED_ERROR = auto()
 
     # What a verdict lacks.
@@ -28,6 +30,8 @@ class Code(StrEnum):
     NEEDS_INTERLEAVING = auto()
     UNEQUAL_WORK = auto()
     NO_VERDICT = auto()
+    UNRELIABLE = auto()
+    OTHER_TERMS = auto()
 
     # What else could explain a difference.
     LAYOUT = auto()
@@ -51,6 +55,23 @@ class Code(StrEnum):
     OUTSIDE_HEADLINE = auto()
     ONE_CLUSTER = auto()
     UNFINISHED = auto()
+    EARLIER_VERSION = auto()
+
+    # Why a figure is no evidence for a limit.
+    INFINITE = auto()
+    TOO_FEW_VALID = auto()
+    TIMED_OUT = auto()
+    STUB_HAS_NO_QUALITY = auto()
+    NO_SUCCESS = auto()
+    NOT_IN_SUMMARY = auto()
+    NO_TOTAL = auto()
+    NO_TIMES = auto()
+    NO_START_TIMES = auto()
+    UNKNOWN_COST = auto()
+    NOT_OFFERED = auto()
+    NOT_TRACKED = auto()
+    NOT_IN_THIS_CASE = auto()
+    NO_SUCH_MEASURE = auto()
 
     # A summary's times.
     TOO_FEW_FOR_P99 = auto()
@@ -76,7 +97,7 @@ class Code(StrEnum):
 class Note:
     """A code, and the values that its words need."""
 
-    def __init__(self, code: Code, **values: object) -> None:
+    def __init__(self, code: StrEnum, **values: Any) -> None:
         self.code, self.values = code, values
 
     def __eq__(self, other: object) -> bool:

@@ -12,6 +12,7 @@ import pandas as pd
 from .. import columns, schema
 from ..errors import MemobenchError, suggest
 from .rows import Key, Rows, SampleTable
+from .runs import latest_version, oldest_first, other_terms
 
 _COMPARED_PHASES = (schema.MEASURE, schema.COLD, schema.MEMORY)
 ALL_CASES = "benchmarks"  # the name of the one case that `cases_as_candidates` leaves
@@ -23,6 +24,23 @@ class Pair:
     rows: Rows
     baseline: Rows
     side_by_side: bool  # the two could have taken turns
+    superseded: tuple[str, ...] = ()  # the candidates whose runs of an earlier version are left out
+
+    @classmethod
+    def of(cls, labels: dict[str, Any], *sides: Rows, side_by_side: bool) -> "Pair":
+        rows, baseline = latest = [latest_version(side, any_commit=not side_by_side) for side in sides]
+        shortened = (side for side, whole in zip(latest, sides, strict=True) if len(side) < len(whole))
+        names = {name for side in shortened for name in side.distinct(schema.CANDIDATE)}
+        return cls(labels, rows, baseline, side_by_side, tuple(sorted(names)))
+
+    @property
+    def is_scored_evaluation(self) -> bool:
+        """Tell whether a failed call has scored 0 already, and so must not count against a side again."""
+        return self.rows.is_evaluation() and not self.fills_store
+
+    @cached_property
+    def other_terms(self) -> list[str]:
+        return other_terms(*self.sides) if self.rows.is_evaluation() else []
 
     @property
     def sides(self) -> tuple[Rows, Rows]:
@@ -43,7 +61,7 @@ class Pair:
 def pairs(table: SampleTable, baseline: object) -> list[Pair]:
     if isinstance(baseline, pd.DataFrame):
         return _with_frame(table, baseline)
-    candidates, runs = [key[0] for key in table.split([schema.CANDIDATE])], _oldest_first(table)
+    candidates, runs = [key[0] for key in table.split([schema.CANDIDATE])], oldest_first(table)
     if baseline is None and len(candidates) == 1 and len(runs) > 1:
         baseline = runs[0]
     if baseline is None or str(baseline) in candidates:
@@ -105,17 +123,6 @@ def _at_least_one(found: Iterator[Pair], otherwise: str) -> list[Pair]:
     raise MemobenchError(otherwise)
 
 
-def _oldest_first(table: SampleTable) -> list[str]:
-    """Return the runs in order of time or, unless all say when they began, in order of appearance."""
-    runs = table.split([schema.RUN])
-    names = [key[0] for key in runs]
-    if len(runs) == 1 or schema.STARTED_AT not in table.frame:
-        return names
-    firsts = [table.frame[schema.STARTED_AT].iloc[rows.where].iloc[0] for rows in runs.values()]
-    began = pd.to_datetime(pd.Series(firsts), utc=True, errors="coerce", format="ISO8601")
-    return names if began.hasnans else [names[position] for position in began.argsort(kind="stable")]
-
-
 def _with_frame(table: SampleTable, baseline: pd.DataFrame) -> list[Pair]:
     if schema.DURATION_MS not in baseline and columns.P95_MS in baseline:
         raise MemobenchError("the baseline holds summaries, not samples; mb.check can hold a run to those")
@@ -131,7 +138,7 @@ def _with_frame(table: SampleTable, baseline: pd.DataFrame) -> list[Pair]:
 
 def _series(table: SampleTable, params: Sequence[str], *more: str) -> dict[Key, Rows]:
     groups = table.split([schema.CASE, schema.CANDIDATE, schema.PHASE, *params, *more])
-    return {key: rows for key, rows in groups.items() if key[2] in _COMPARED_PHASES}
+    return {key: made for key, rows in groups.items() if key[2] in _COMPARED_PHASES and (made := rows.made())}
 
 
 def _labels(key: Key, params: Sequence[str], baseline: str) -> dict[str, Any]:
@@ -147,7 +154,7 @@ def _rivals(table: SampleTable, baseline: str | None) -> Iterator[Pair]:
         case, candidate, *rest = key
         against = baseline or first_of.setdefault((case, *rest), candidate)
         if candidate != against and (baseline_rows := series.get((case, against, *rest))):
-            yield Pair(_labels(key, table.params, against), rows, baseline_rows, side_by_side=True)
+            yield Pair.of(_labels(key, table.params, against), rows, baseline_rows, side_by_side=True)
 
 
 def _other_runs(table: SampleTable, run: str) -> Iterator[Pair]:
@@ -168,4 +175,4 @@ def _earlier_selves(
 ) -> Iterator[Pair]:
     for key, rows in later.items():
         if key in earlier:
-            yield Pair(_labels(key, params, label), rows, earlier[key], side_by_side=False)
+            yield Pair.of(_labels(key, params, label), rows, earlier[key], side_by_side=False)

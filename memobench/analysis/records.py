@@ -87,3 +87,8 @@ def case_label(row: Row) -> str:
     """
     settings = settings_label(row)
     return text_of(row, schema.CASE) + (f" ({settings})" if settings else "")
+
+
+def with_params(name: object, row: Row) -> str:
+    """Return a name followed by a row's parameters, as patterns and options spell it: "query (ef=16)"."""
+    return case_label({**row, schema.CASE: name, schema.PHASE: schema.MEASURE})

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .. import metrics, schema
 from ..stats.bootstrap import Sample, first_of_each_stretch
 from ..stats.estimate import Floats, Labels
+from . import evaluations
 
 # The levels of replication, highest first. Each lies inside the one before.
 LEVELS: Final = (schema.RUN, schema.PROCESS, schema.BLOCK, schema.ITERATION)
@@ -23,7 +24,8 @@ class SampleTable:
     """A checked samples table, whose columns are each converted once."""
 
     def __init__(self, samples: object) -> None:
-        self.frame = schema.conform(samples)
+        self.frame = evaluations.completed(schema.conform(samples))
+        self.stamps = schema.stamps(self.frame)
         self.frame.attrs = {}  # or pandas would copy the stamps with every column taken
         self.params = schema.param_columns(self.frame)
         self.measures = schema.measure_columns(self.frame)
@@ -138,6 +140,14 @@ class Rows:
         occurring = codes[:1] if codes.min() == codes.max() else pd.unique(codes)
         return {values[code] for code in occurring if code >= 0}
 
+    def made(self) -> Rows:
+        """Return the rows without those that an unfinished evaluation never ran."""
+        return self.only(self.numbers(schema.PENDING) != 1) if schema.PENDING in self.table.frame else self
+
+    def unreliable(self) -> set[str]:
+        """Return the scores that are shown, but decide nothing."""
+        return evaluations.unreliable_scores(self.distinct(schema.UNRELIABLE))
+
     def succeeded(self) -> NDArray[np.bool_]:
         return self.codes(schema.OK).view(bool)
 
@@ -164,7 +174,7 @@ class Rows:
         return any(metrics.fills_store(case, has_dataset=has_dataset) for case in self.distinct(schema.CASE))
 
     def is_evaluation(self) -> bool:
-        return not self.distinct(schema.CASE).isdisjoint((schema.EVALUATE_QUESTION, schema.EVALUATE_INGEST))
+        return not self.distinct(schema.CASE).isdisjoint(evaluations.CASES)
 
     def pass_length(self) -> float:
         """Return the number of calls in one pass through the inputs: without items, those of one process."""

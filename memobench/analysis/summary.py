@@ -73,7 +73,8 @@ def _series(
     table: SampleTable, by_phase: dict[str, Rows], phase: str, drop_outliers: bool, in_depth: bool
 ) -> dict[str, Any]:
     nothing = Rows(table, slice(0, 0))
-    rows, memory_pass = by_phase.get(phase, nothing), by_phase.get(schema.MEMORY, nothing)
+    due, memory_pass = by_phase.get(phase, nothing), by_phase.get(schema.MEMORY, nothing)
+    rows = due.made()
     timed = rows.having(schema.DURATION_MS)
     record = _times(rows, timed, drop_outliers, in_depth)
     for measure in table.measures:
@@ -83,7 +84,7 @@ def _series(
             for name, answerable in ((schema.ABSTAINED_ANSWERABLE, 1), (schema.ABSTAINED_UNANSWERABLE, 0)):
                 part = source.only(source.numbers(schema.ANSWERABLE) == answerable)
                 record |= _measure(part, measure, name, in_depth)
-    if stopping := rows.cut_short() or memory_pass.cut_short():
+    if stopping := due.cut_short() or memory_pass.cut_short():
         record[schema.STOPPING] = stopping
     if schema.STUB in rows.distinct(schema.BACKEND):
         record[schema.BACKEND] = schema.STUB

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from .. import columns, metrics, schema
 from ..columns import BETTER, INCONCLUSIVE, SAME, WORSE
@@ -37,6 +38,7 @@ class Hypothesis:
     p_value: float  # corrected
     tolerance: float
     alpha: float
+    share: float = 1  # of alpha, where the baseline was picked from several
 
     @property
     def separate(self) -> bool:
@@ -52,7 +54,10 @@ class Hypothesis:
 
 def decide(test: Hypothesis, failures: FailureFinding | None) -> Outcome:
     """Return the verdict and its notes."""
-    if failures and failures.verdict:
+    counted_already = test.pair.is_scored_evaluation and test.metric.measure.is_score
+    if groundless := _lack_of_grounds(test):
+        return INCONCLUSIVE, [groundless]
+    if failures and failures.verdict and not counted_already:
         verdict, notes = failures.verdict, []
     elif obstacle := _obstacle(test):
         verdict, notes = INCONCLUSIVE, [obstacle]
@@ -60,8 +65,16 @@ def decide(test: Hypothesis, failures: FailureFinding | None) -> Outcome:
         verdict, notes = _by_interval(test)
         if _is_flattered(test, verdict, failures):
             verdict = INCONCLUSIVE
-    about_failures = [failures.note] if failures else []
+    about_failures = [failures.note] if failures and not (failures.verdict and counted_already) else []
     return verdict, [*about_failures, *notes, *caveats(test.pair, test.metric, test.evidence)]
+
+
+def _lack_of_grounds(test: Hypothesis) -> Note | None:
+    if terms := test.pair.other_terms:
+        return Note(Code.OTHER_TERMS, terms=" and ".join(terms))
+    if any(test.metric.column in side.unreliable() for side in test.pair.sides):
+        return Note(Code.UNRELIABLE, metric=test.metric.name)
+    return None
 
 
 def _obstacle(test: Hypothesis) -> Note | None:
@@ -113,7 +126,7 @@ def _by_interval(test: Hypothesis) -> Outcome:
     if within and evidence.unseen_change <= test.tolerance:
         return SAME, notes
 
-    changed = bool(direction) and test.p_value < test.alpha
+    changed = bool(direction) and test.p_value < test.alpha * test.share
     if _layout_could_explain(test):
         own_state = any(True in side.distinct(schema.OWN_STATE) for side in test.pair.sides)
         if own_state:
@@ -177,6 +190,7 @@ def _remedy(test: Hypothesis) -> Note:
     if 0 < test.tolerance < evidence.unseen_change and reach <= evidence.unseen_change + _ROUNDING:
         needed = math.ceil(math.log(test.alpha) / math.log(1 - test.tolerance / evidence.step))
         return Note(Code.TOO_FEW_QUESTIONS, needed=needed)
+    reach *= special.ndtri(test.alpha * test.share / 2) / special.ndtri(test.alpha / 2)
     size = abs(change.value)
     room = size if size > tolerance and not test.separate else abs(tolerance - size)
     # Intervals shrink with the root of the sample; the margin is for the estimate moving meanwhile.

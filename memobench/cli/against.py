@@ -68,8 +68,8 @@ def against(
 
     # Only now, so that the workers did not have to wait for these imports.
     from .. import schema
+    from ..display.gate import check_against
     from ..experiment.outcome import ensure_not_interrupted, ensure_saved
-    from ..gates.check import check_against
     from ..gates.rules import GateRules
     from ..gates.thresholds import Thresholds
     from ..metrics import TIME, describe

@@ -5,7 +5,7 @@ from typing import Literal
 
 import click
 
-from ..gates.shares import parse_share
+from ..gates.thresholds import parse_share
 from .options import format_option, lower_is_better_option, strict_option
 
 DEFAULT_BASELINES = "benchmarks/baselines"
@@ -66,7 +66,7 @@ def check(
 ) -> None:
     """Hold saved results to thresholds and a baseline; exit with 1 if they fail."""
     from ..analysis.baselines import load_either
-    from ..gates.check import check as gate
+    from ..display.gate import check as gate
 
     result = gate(
         load_either(run),
@@ -98,7 +98,7 @@ def update(run: Path, path: Path, allow_failures: bool) -> None:
     PATH is a file, or a folder that gets one file for each platform (by default benchmarks/baselines).
     Cases that RUN lacks are kept.
     """
-    from ..gates.recording import record_baseline
+    from ..display.gate import record_baseline
     from ..storage.loading import load
 
     click.echo(f"Updated {record_baseline(load(run), path, allow_failures=allow_failures)}")

@@ -55,16 +55,17 @@ def hot_paths(
     from .. import schema
     from ..adapters.memories.sqlite_memory import SqliteMemory
     from ..analysis.history import append_history
+    from ..display.budget_report import budget_report
+    from ..display.gate import check
     from ..experiment.api import run
     from ..experiment.outcome import ensure_not_interrupted, ensure_saved
     from ..gates import baselines
-    from ..gates.budget_report import budget_report
     from ..gates.budgets import budget_thresholds
-    from ..gates.check import check
+    from ..gates.rules import check_tolerance
     from ..workloads import hot_paths as workload
 
     # What can be wrong with the baseline is found before a long run, not after it.
-    baselines.check_tolerance(regression_threshold / 100)
+    check_tolerance(regression_threshold / 100)
     against: dict[str, Any] = {}
     if baseline is not None:
         against = {

@@ -11,7 +11,7 @@ import click
 
 from ..errors import MemobenchError, suggest
 from ..files.redaction import redact
-from ..gates.shares import parse_share
+from ..gates.thresholds import parse_share
 
 RESULTS = Path("memobench-results")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -176,7 +176,7 @@ def dask_client(address: str | None) -> Iterator[Any]:
 def _limits(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float] | None:
     if not given:
         return None
-    from ..analysis.choice.limits import parse_limits
+    from ..analysis.limits import parse_limits
 
     return parse_limits(given)
 

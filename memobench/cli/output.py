@@ -6,10 +6,9 @@ import click
 import pandas as pd
 
 from .. import schema
-from ..analysis.choice.api import choose
 from ..display import escaping
 from ..display.api import compare, leaks, summarize
-from ..display.candidates import may_have_rivals, with_rivals, without_reference_costs
+from ..display.choice import choose, may_have_rivals, with_rivals, without_reference_costs
 from ..display.tables import markdown_table, text_table
 from ..display.words import headline
 

@@ -81,7 +81,7 @@ def compare(
     from .. import schema
     from ..analysis.pairs import cases_as_candidates
     from ..display import api
-    from ..display.candidates import without_reference_costs
+    from ..display.choice import without_reference_costs
     from ..storage.loading import load
     from .output import echo_comparison
 

@@ -1,13 +1,18 @@
 """Naming a row by its case, parameters and phase."""
 
 import re
+from collections.abc import Sequence
 
 from .. import schema
-from ..analysis.records import Row, case_label, param_value, records, settings_label, text_of  # noqa: F401
+from ..analysis.records import Row, settings_label, text_of
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def candidate_label(row: Row) -> str:

@@ -23,7 +23,7 @@ from ..analysis.records import (
     text_of,
     without_constant_params,
 )
-from . import candidates, choice, notes, units, words
+from . import choice, notes, units, words
 from .escaping import plain
 from .grid import Column, Layout, side_by_side
 from .labels import baseline_label
@@ -42,7 +42,7 @@ def lay_out(frame: pd.DataFrame) -> Layout:
     if frame.empty:
         return Layout([], ["There are no rows to show."])
     if choice.is_choice(frame):
-        return candidates.choice_layout(frame)
+        return choice.choice_layout(frame)
     if is_comparison(frame):
         return _comparison(records(without_constant_params(frame)))
     if {schema.CASE, columns.METRIC, _EXPECTED, _ACTUAL} <= names:

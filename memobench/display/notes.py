@@ -1,6 +1,6 @@
 """The words of each note on a result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Final
 
 import pandas as pd
@@ -11,7 +11,7 @@ from ..analysis.records import Row, text_of
 
 _SEPARATOR = "; "
 
-WORDS: Final = {
+WORDS: Final[Mapping[str, str]] = {
     # Failed calls.
     Code.ALL_FAILED: "every call failed{error}",
     Code.BASELINE_FAILED: "every call of the baseline failed, so see its error_message",
@@ -19,6 +19,7 @@ WORDS: Final = {
     Code.MAY_FAIL_MORE_OFTEN: (
         "{rate:.1%} of calls failed against {baseline_rate:.1%}, in too few {units} to tell that from chance"
     ),
+    Code.FAILURES_SCORED: "{rate:.1%} of calls failed against {baseline_rate:.1%}, and each scored 0",
     Code.UNRECORDED_ERROR: (
         "{candidate} raised {errors} in its warm-up or settling calls, which are not recorded"
     ),
@@ -39,6 +40,10 @@ WORDS: Final = {
         "the sides got through different parts of the input, so finish the run to compare totals"
     ),
     Code.NO_VERDICT: "{metric} is neither better nor worse when higher, so it gets no verdict",
+    Code.UNRELIABLE: (
+        "{metric} decides nothing, since the judge failed its test or too many questions were dropped"
+    ),
+    Code.OTHER_TERMS: "the runs differ in {terms}, so they are not compared",
     # What else could explain a difference.
     Code.LAYOUT: (
         "in one process, memory layout alone can make a difference of under {effect:.0%}: "
@@ -72,6 +77,24 @@ WORDS: Final = {
     Code.OUTSIDE_HEADLINE: "the scores leave out {count:,} questions that do not count towards the headline",
     Code.ONE_CLUSTER: "all questions come from one conversation, so this holds for that conversation alone",
     Code.UNFINISHED: "the run was {how}",
+    Code.EARLIER_VERSION: "earlier runs of {candidate}, on other code, settings or terms, are left out",
+    # Why a figure is no evidence for a limit.
+    Code.INFINITE: "some values are infinite, so correct the hook or the file that gave them",
+    Code.TOO_FEW_VALID: "only {valid:,.0f} of {calls:,.0f} calls have a valid value, and {fewest} are needed",
+    Code.TIMED_OUT: "calls that timed out count as slower than any other",
+    Code.STUB_HAS_NO_QUALITY: "a stub has no quality, so measure a real back end",
+    Code.NO_SUCCESS: "no call succeeded",
+    Code.NOT_IN_SUMMARY: "this summary has no such figure, and no samples to work it out from",
+    Code.NO_TOTAL: "only a case that fills a store has a total, so set the limit under a pattern for those",
+    Code.NO_TIMES: "the calls have no times",
+    Code.NO_START_TIMES: "the samples do not say when the calls started",
+    Code.UNKNOWN_COST: "part of the cost is unknown",
+    Code.NOT_OFFERED: "the system does not offer what this check needs",
+    Code.NOT_TRACKED: 'it was not measured, so run with track=["{track}"]',
+    Code.NOT_IN_THIS_CASE: (
+        "this case has no such measure, so set the limit under a pattern for those that have"
+    ),
+    Code.NO_SUCH_MEASURE: "the samples have no such measure: {remedy}",
     # A summary's times.
     Code.TOO_FEW_FOR_P99: "too few calls for a p99, which needs {fewest} or more",
     Code.DRIFT: "drift: the first calls took {ratio:.2f}× as long as the later ones, so raise the warm-up",

@@ -6,7 +6,6 @@ import numpy as np
 
 from .. import columns, metrics, schema
 from ..analysis.records import as_float
-from . import choice
 
 MISSING = "–"
 
@@ -41,11 +40,12 @@ _LABELS = {
     schema.OUTPUT_TOKENS: "output tokens",
     schema.LLM_CALLS: "LLM calls",
     schema.COST_USD: "cost",
+    schema.WHOLE_COST_USD: "whole cost",
     schema.JUDGE_COST_USD: "judge's cost",
     schema.ABSTAINED_ANSWERABLE: "abstained, answerable",
     schema.ABSTAINED_UNANSWERABLE: "abstained, unanswerable",
-    choice.BUILD_MS: "build time",
-    choice.BUILD_COST_USD: "build cost",
+    columns.BUILD_MS: "build time",
+    columns.BUILD_COST_USD: "build cost",
     metrics.TOTAL: "total time",
     columns.TOTAL_MS: "total time",
     columns.THROUGHPUT: "throughput",

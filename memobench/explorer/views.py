@@ -10,10 +10,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .. import metrics, plot, schema
-from ..analysis.choice.api import choose
-from ..analysis.choice.limits import parse_limits
+from ..analysis.limits import parse_limits
 from ..display.api import leaks
-from ..display.choice import decisions
+from ..display.choice import choose
 from ..display.escaping import html
 from ..display.question import QuestionView
 from ..display.styled import Table, paragraphs
@@ -151,13 +150,10 @@ class Views:
         settings: dict[str, Any] = {"quality": self._score, "at_least": floors, "at_most": ceilings}
         choice = cache(lambda: choose(self._selected(), **settings))
 
-        def words() -> list[str]:
-            return [": ".join(filter(None, (each.case, each.headline))) for each in decisions(choice())]
-
         code = self._call("mb.choose", **settings)
         chart = ViewItem(f"mb.plot.tradeoff({code})", lambda: plot.tradeoff(choice()))
         table = ViewItem(f"mb.table({code})", lambda: Table(choice()))
-        return [ViewItem("", words), table, *[chart] * bool(self._scores)]
+        return [table, *[chart] * bool(self._scores)]
 
     def _comparison(self) -> list[ViewItem]:
         if (baseline := self._baseline) is None:

@@ -7,70 +7,19 @@ from dataclasses import replace
 import pandas as pd
 
 from .. import columns, metrics, schema
+from ..analysis import evaluations
+from ..analysis.notes import Note
+from ..analysis.records import Row
+from ..analysis.series import TRACKED_BY, column_of, has_samples, of_phase, series, statistics
 from ..errors import MemobenchError, suggest
 from . import baselines
-from .baselines import BaselineLike, Tolerance
-from .evidence import TRACKED_BY, check_finished, series
-from .findings import Findings, listed
+from .findings import Findings, GateCode
 from .limits import check_limits
-from .matching import aligned, match
-from .percentages import RESOURCES, check_percentages
-from .result import CheckResult
-from .rules import GateRules, as_names
-from .statistics import Outliers, column_of, has_samples, of_phase, statistics
-from .threshold_files import ThresholdsLike, by_pattern
-from .verdicts import check_verdicts
+from .regressions import RESOURCES, check_percentages, check_verdicts
+from .rules import GateRules
+from .thresholds import ThresholdsLike, by_pattern
 
 _TIMES = (metrics.TIME, metrics.MEDIAN, "mean", "p90", "p95", "p99", metrics.TOTAL)
-
-
-def check(
-    samples: pd.DataFrame,
-    thresholds: ThresholdsLike | None = None,
-    *,
-    baseline: BaselineLike | None = None,
-    metric: str | Sequence[str] | None = None,
-    tolerance: Tolerance = None,
-    strict: bool = False,
-    outliers: Outliers | None = None,
-    lower_is_better: str | Iterable[str] | None = None,
-) -> CheckResult:
-    """Return whether the samples keep to their thresholds and are no worse than the baseline.
-
-    The result has `ok`, `failures` (a frame), `comparison`, `new`, `gone` and `notes`. Missing evidence
-    fails: failed calls, a run that did not finish, a limit that cannot be evaluated.
-
-    `samples` may also be a summary. `thresholds` is an `mb.Thresholds`, a dict of case pattern to one, or a
-    JSON or TOML file. `baseline` is samples, a summary, a file of either, a folder of platform baselines, or
-    a candidate's name. With samples on both sides the verdict of `mb.compare` decides, and `strict` fails
-    "inconclusive" too. Otherwise a percentage rule does. `outliers` is as in `mb.summarize`; by default only
-    that rule drops them. `lower_is_better` names measures whose names do not say so.
-
-    >>> import memobench as mb
-    >>> samples = pd.DataFrame({"case": "search", "duration_ms": [4.0, 5.0, 9.0]})
-    >>> mb.check(samples, mb.Thresholds(max_p50_ms=5, max_mean_ms=5))
-    FAIL search: mean_ms expected at most 5.00 ms, actual 6.00 ms
-    Gate failed: 1 of 3 checks.
-    """
-    run = baselines.conform(samples)
-    rules = GateRules(
-        named=as_names(metric),
-        tolerance=tolerance,
-        strict=strict,
-        outliers=outliers,
-        lower_is_better=as_names(lower_is_better),
-    )
-    if baseline is None and (rules.named or tolerance is not None or strict or rules.lower_is_better):
-        raise MemobenchError(
-            "metric, tolerance, strict and lower_is_better say how to hold a run to a baseline; name one"
-        )
-    return gate(run, thresholds, None if baseline is None else baselines.resolve(baseline, run), rules)
-
-
-def check_against(samples: pd.DataFrame, thresholds: ThresholdsLike | None, rules: GateRules) -> CheckResult:
-    """Return the same for the samples of `mb.against`, whose candidate `rules.ref` is the baseline."""
-    rules = replace(rules, remedy="compare with a ref that has the case")
-    return gate(schema.conform(samples), thresholds, rules.ref, rules)
 
 
 def gate(
@@ -78,9 +27,9 @@ def gate(
     thresholds: ThresholdsLike | None,
     baseline: pd.DataFrame | str | None,
     rules: GateRules,
-) -> CheckResult:
-    """Return the result for a conformed run. `baseline` is a frame, or a candidate or run within `run`."""
-    patterns = by_pattern(thresholds)
+) -> Findings:
+    """Return what holds and what fails. `baseline` is a frame, or a candidate or run within `run`."""
+    run, patterns = baselines.conform(run), by_pattern(thresholds)
     if isinstance(baseline, pd.DataFrame):
         baseline = baselines.conform(baseline)
     rules = _checked(rules, [run, *([baseline] if isinstance(baseline, pd.DataFrame) else [])])
@@ -88,18 +37,40 @@ def gate(
     found = Findings()
     source = str(thresholds) if isinstance(thresholds, str | os.PathLike) else "thresholds"
     check_limits(run, patterns, rules, source, found)
-    comparison = None if baseline is None else _check_baseline(run, baseline, rules, found)
-    check_finished(run, baseline, found)
+    found.comparison = None if baseline is None else _check_baseline(run, baseline, rules, found)
+    _check_finished(run, baseline, found)
 
     if not has_samples(run):
-        found.note("The run has only summaries, no samples, so it is gated on the figures that it has.")
+        found.notes.append(Note(GateCode.ONLY_SUMMARIES))
     if baseline is None and not patterns:
-        found.note("With no thresholds and no baseline, only failed calls were looked for.")
-    if baseline is not None and comparison is None and not found.failures:
-        found.lack(series(run)[0], columns.BASELINE, "nothing was compared; see the notes, or name a metric")
+        found.notes.append(Note(GateCode.ONLY_FAILURES_CHECKED))
+    if baseline is not None and found.comparison is None and not found.failures:
+        found.fail(series(run)[0], columns.BASELINE, Note(GateCode.NOTHING_COMPARED))
     if not found.checks:
-        found.lack(series(run)[0], "limits", "nothing was checked; give thresholds or a baseline")
-    return CheckResult(found.frame(), comparison, found.notes, found.new, found.gone, found.checks)
+        found.fail(series(run)[0], "limits", Note(GateCode.NOTHING_CHECKED))
+    return found
+
+
+def _check_finished(run: pd.DataFrame, baseline: pd.DataFrame | str | None, found: Findings) -> None:
+    """Fail a run that was cut short, was not saved or lacks a system, and a baseline that was cut short."""
+    for row, how in _cut_short(run):
+        code = (
+            GateCode.EVALUATION_CUT_SHORT if row[schema.CASE] in evaluations.CASES else GateCode.RUN_CUT_SHORT
+        )
+        found.fail(row, schema.STOPPING, Note(code, stopping=how))
+    for row, how in _cut_short(baseline) if isinstance(baseline, pd.DataFrame) else ():
+        found.fail(row, schema.STOPPING, Note(GateCode.BASELINE_CUT_SHORT, stopping=how))
+    for stamp in schema.stamps(run).values():
+        if problem := stamp.get(schema.SAVE_ERROR):
+            found.fail(series(run)[0], "saving", Note(GateCode.NOT_SAVED, problem=problem))
+        for name in evaluations.stated(stamp).get("left_out") or ():
+            row = {schema.CASE: series(run)[0][schema.CASE], schema.CANDIDATE: name}
+            found.fail(row, "starting", Note(GateCode.LEFT_OUT))
+
+
+def _cut_short(frame: pd.DataFrame) -> list[tuple[Row, str]]:
+    hows = schema.CUT_SHORT if schema.STOPPING in frame else ()
+    return [(row, how) for how in hows for row in series(frame[frame[schema.STOPPING].isin([how])])]
 
 
 def _check_baseline(
@@ -119,7 +90,7 @@ def _check_baseline(
             raise MemobenchError("the baseline has no warm results; check the selection or the file")
         if run.empty:
             return None
-        baseline = earlier = aligned(
+        baseline = earlier = baselines.aligned(
             _without_controls(warm, None, run[schema.CANDIDATE].unique()), run, found
         )
 
@@ -127,10 +98,10 @@ def _check_baseline(
     outliers = "keep" if sampled else rules.outliers or "drop"
     unshared = () if sampled else set(schema.param_columns(earlier)) ^ set(schema.param_columns(current))
     if unshared:
-        names = listed(sorted(column.removeprefix(schema.PARAM_PREFIX) for column in unshared))
-        found.note(f"Only one side records the parameter {names}, so cases were matched without it.")
+        names = sorted(column.removeprefix(schema.PARAM_PREFIX) for column in unshared)
+        found.notes.append(Note(GateCode.UNSHARED_PARAMETER, names=names))
     ours, theirs = (statistics(side, schema.MEASURE, outliers) for side in (current, earlier))
-    pairs = match(ours, theirs, found, rules.remedy, any_candidate=by_candidate, ignored=unshared)
+    pairs = baselines.match(ours, theirs, found, rules.remedy, any_candidate=by_candidate, ignored=unshared)
     if sampled:
         return check_verdicts(run, baseline, pairs, rules, found)
     return check_percentages(pairs, name, rules, found)

@@ -1,70 +1,88 @@
-"""What the gates find, and the frame of failures that they make of it."""
+"""What a gate finds, as values. `display.gate` puts them into words."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 from typing import Any, Final
 
 import pandas as pd
 
-from .. import columns, schema
-from ..display.labels import Row
+from .. import columns
+from ..analysis.notes import Note
+from ..analysis.records import Row
+from ..analysis.series import is_key
 
 EXPECTED: Final = "expected"
 ACTUAL: Final = "actual"
 RULE: Final = "rule"  # how `actual` is held to `expected`
 LIKE_BASELINE: Final = "no worse than"
 
-_COLUMNS = (schema.CASE, schema.CANDIDATE, columns.METRIC, EXPECTED, ACTUAL, RULE, columns.NOTE)
+
+class GateCode(StrEnum):
+    """Each kind of note that only a gate makes."""
+
+    # Why a check failed.
+    NO_WARM_CALLS = auto()
+    NO_COLD_CALLS = auto()
+    CALLS_FAILED = auto()
+    CALLS_FAILED_WITH = auto()
+    RUN_CUT_SHORT = auto()
+    EVALUATION_CUT_SHORT = auto()
+    BASELINE_CUT_SHORT = auto()
+    NOT_SAVED = auto()
+    LEFT_OUT = auto()
+    NOTHING_COMPARED = auto()
+    NOTHING_CHECKED = auto()
+    NO_CASE_IN_COMMON = auto()
+    NO_INPUT_IN_COMMON = auto()
+    PERHAPS_RENAMED = auto()
+    RUN_IS_STUB = auto()
+    BASELINE_IS_STUB = auto()
+    OTHER_DATA = auto()
+    IN_BASELINE = auto()
+    TOO_FEW_CALLS = auto()
+    PART_OF_QUESTIONS = auto()
+    VERDICT = auto()
+    COLLAPSED = auto()
+    PAST_TOLERANCE = auto()
+    PAST_TOLERANCE_OF_0 = auto()
+
+    # What a reader of a passing gate should know.
+    ONLY_SUMMARIES = auto()
+    ONLY_FAILURES_CHECKED = auto()
+    LEAVES_OUT_CALLS = auto()
+    SHORT_RUN = auto()
+    ONLY_CANDIDATE = auto()
+    MATCHED_BY_NAME = auto()
+    UNSHARED_PARAMETER = auto()
+    TIME_NOT_GATED = auto()
+    ONE_SIDE_MEASURED = auto()
+    FILLED_TOO_SELDOM = auto()
+    INCONCLUSIVE_PASSES = auto()
+    HIGHER_ASSUMED = auto()
+    SUMMARIZED = auto()
 
 
 @dataclass
 class Findings:
     failures: list[dict[str, Any]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    new: list[str] = field(default_factory=list)
-    gone: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    new: list[Row] = field(default_factory=list)  # the series that the baseline lacks
+    gone: list[Row] = field(default_factory=list)  # those that only the baseline has
+    comparison: pd.DataFrame | None = None
     checks: int = 0
 
     def fail(
         self,
         row: Row,
         metric: str,
-        note: str = "",
-        *,
+        *notes: Note,
         rule: str = "",
         expected: float = math.nan,
         actual: float = math.nan,
     ) -> None:
-        """Record a failure of the case that `row`, of a summary or a comparison, stands for."""
+        """Record a check that failed, or could not be made, on the series that `row` stands for."""
+        self.checks += 1
         keys = {name: value for name, value in row.items() if is_key(name)}
         found = {columns.METRIC: metric, EXPECTED: float(expected), ACTUAL: float(actual)}
-        self.failures.append(keys | found | {RULE: rule, columns.NOTE: note})
-
-    def lack(self, row: Row, metric: str, note: str, *, rule: str = "", expected: float = math.nan) -> None:
-        """Record a check that could not be made, which fails."""
-        self.checks += 1
-        self.fail(row, metric, note, rule=rule, expected=expected)
-
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
-
-    def frame(self) -> pd.DataFrame:
-        extra = {name: None for row in self.failures for name in row if name not in _COLUMNS}
-        frame = pd.DataFrame(self.failures, columns=[*_COLUMNS, *extra])
-        return frame.astype({EXPECTED: float, ACTUAL: float})
-
-
-def is_key(column: str) -> bool:
-    keys = (schema.CASE, schema.CANDIDATE, schema.RUN, schema.PHASE)
-    return column in keys or column.startswith(schema.PARAM_PREFIX)
-
-
-def exceeds(value: float, limit: float) -> bool:
-    """Tell whether `value` is past an inclusive limit by more than the rounding of floats."""
-    return value > limit and not math.isclose(value, limit, rel_tol=1e-12)
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+        self.failures.append(keys | found | {RULE: rule, columns.NOTES: notes})

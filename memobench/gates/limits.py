@@ -1,21 +1,22 @@
 """Holding a run to its thresholds, and its failed calls to their limit."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from .. import columns, metrics, schema
-from ..display.labels import Row, case_label
+from ..analysis import evaluations
+from ..analysis.limits import AT_LEAST, AT_MOST, Limit
+from ..analysis.notes import Note
+from ..analysis.records import Row, with_params
+from ..analysis.series import Statistics, has_samples, is_on_every_call, key_of, series, statistics
 from ..errors import MemobenchError, suggest
-from .evidence import TIMED_OUT, caveat, series, why_invalid
-from .findings import Findings, exceeds
+from .findings import Findings, GateCode
 from .rules import GateRules
-from .statistics import Statistics, has_samples, key_of, statistics
-from .thresholds import AT_MOST, DEFAULT, Limit, Thresholds, for_case, limits_of, matches
+from .thresholds import DEFAULT, NAMED_LIMITS, Thresholds, for_case, matches
 
-_NO_CALLS = {schema.MEASURE: "no warm calls", schema.COLD: "no cold calls; give the case cold=N"}
+_NO_CALLS = {schema.MEASURE: GateCode.NO_WARM_CALLS, schema.COLD: GateCode.NO_COLD_CALLS}
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def check_limits(
 def pattern_names(row: Row, aliases: Mapping[str, str] | None = None) -> tuple[str, str]:
     """Return what a pattern may match: "query", and "query (ef=16)"."""
     case = (aliases or {}).get(row[schema.CASE], str(row[schema.CASE]))
-    return case, case_label({**row, schema.CASE: case, schema.PHASE: schema.MEASURE})
+    return case, with_params(case, row)
 
 
 def applied_limits(
@@ -51,7 +52,7 @@ def applied_limits(
     """Return each series with each limit that it is held to. Every limit is applied to at least one."""
     rules = rules or GateRules()
     fitting = [*_fitting(run, patterns, rules)]
-    exempt = [_is_exempt(entry) for entry in fitting]
+    exempt = [_is_exempt(entry, fitting, patterns) for entry in fitting]
     applied = {(entry.limit, entry.phase) for entry, out in zip(fitting, exempt, strict=True) if not out}
     return [
         entry
@@ -79,6 +80,21 @@ def _fitting(
                     yield AppliedLimit(one, limit, phase)
 
 
+def limits_of(thresholds: Thresholds) -> list[Limit]:
+    """Return every limit that `thresholds` sets, the implied one on errors first."""
+    named = {name: getattr(thresholds, name) for name in NAMED_LIMITS if name != "max_error_rate"}
+    return [
+        Limit(columns.ERROR_RATE, AT_MOST, thresholds.max_error_rate or 0),
+        *(
+            Limit(name[4:], AT_MOST if name.startswith("max_") else AT_LEAST, value)
+            for name, value in named.items()
+            if value is not None
+        ),
+        *(Limit(measure, AT_LEAST, value) for measure, value in thresholds.at_least.items()),
+        *(Limit(measure, AT_MOST, value) for measure, value in thresholds.at_most.items()),
+    ]
+
+
 def _limits(thresholds: Thresholds, phase: str, one: Statistics) -> list[Limit]:
     if phase == schema.COLD:
         if not thresholds.cold:
@@ -92,12 +108,31 @@ def _limits(thresholds: Thresholds, phase: str, one: Statistics) -> list[Limit]:
     return limits[1:] if uncounted and thresholds.max_error_rate is None else limits
 
 
-def _is_exempt(entry: AppliedLimit) -> bool:
-    """Tell whether a limit is meant for other series than a control, or the filling of a store."""
-    one, column = entry.one, entry.one.column(entry.limit.metric)
+def _is_exempt(
+    entry: AppliedLimit, others: Sequence[AppliedLimit], patterns: Mapping[str, Thresholds]
+) -> bool:
+    """Tell whether a limit is meant for other series: not for a control, a store's filling, or this part."""
+    one, column = entry.one, entry.limit.column(entry.one)
     if column == columns.ERROR_RATE:
         return False
-    return one.control or (one.fills_store and metrics.describe(column).by_item and not one.has(column))
+    if one.control or (one.fills_store and metrics.describe(column).by_item and not one.has(column)):
+        return True
+    if one.key.case == schema.EVALUATE_INGEST and column == schema.COST_USD:
+        # The questions' whole cost has it already, unless the limit was set for the ingest alone.
+        return entry.limit in limits_of(for_case(patterns, [schema.EVALUATE_QUESTION]))
+    # An evaluation's questions have no behaviours, and its checks of behaviour no scores of answers.
+    return (
+        one.key.case in evaluations.CASES
+        and not one.has(column)
+        and metrics.is_score(column)
+        and any(
+            other.limit == entry.limit
+            and other.one.key.candidate == one.key.candidate
+            and other.one.key.case in {*evaluations.CASES} - {one.key.case}
+            and other.one.has(column)
+            for other in others
+        )
+    )
 
 
 def _on_untimed_calls(
@@ -110,7 +145,7 @@ def _on_untimed_calls(
     for phase in sorted(failing & {schema.COLD, schema.MEMORY, schema.BACKGROUND}):
         # As cold calls, since a summary would merge a memory pass into the warm calls' row.
         calls = run[run[schema.PHASE] == phase].assign(**{schema.PHASE: schema.COLD})
-        for one in statistics(calls, schema.COLD, "keep"):
+        for one in statistics(calls, schema.COLD):
             thresholds = for_case(patterns, pattern_names(one.row, rules.aliases))
             if not (phase == schema.COLD and thresholds.cold):
                 shown = Statistics({**one.row, schema.PHASE: phase}, error=one.error)
@@ -119,21 +154,30 @@ def _on_untimed_calls(
 
 def _check_limit(applied: AppliedLimit, found: Findings) -> None:
     one, limit = applied.one, applied.limit
-    found.checks += 1
-    column = one.column(limit.metric)
-    actual, note = one.value(column), ""
+    result = limit.apply(one)
+    if result.met:
+        found.checks += 1
+        found.notes += _caveats(one, result.column)
+        return
+    notes = [result.problem] if result.problem else []
     if not one.has_figures:
-        note = _NO_CALLS[applied.phase]
-    elif note := why_invalid(one, column):
-        actual = math.nan
-    elif not (exceeds(actual, limit.value) if limit.rule == AT_MOST else exceeds(limit.value, actual)):
-        actual = one.worst_value(column)
-        if limit.rule != AT_MOST or not (math.isnan(actual) or exceeds(actual, limit.value)):
-            if weakness := caveat(one, column):
-                found.note(f"{weakness}.")
-            return
-        note = TIMED_OUT
-    elif column == columns.ERROR_RATE and one.has(columns.FAILURES):
-        note = f"{one.value(columns.FAILURES):,.0f} of {one.value(columns.COUNT):,.0f} calls failed"
-        note += f", the first with {one.error}" if one.error else ""
-    found.fail(one.row, column, note, rule=limit.rule, expected=limit.value, actual=actual)
+        notes = [Note(_NO_CALLS[applied.phase])]
+    elif not notes and result.column == columns.ERROR_RATE and one.has(columns.FAILURES):
+        counts = {"failed": one.value(columns.FAILURES), "calls": one.value(columns.COUNT)}
+        notes = [
+            Note(
+                GateCode.CALLS_FAILED_WITH if one.error else GateCode.CALLS_FAILED, error=one.error, **counts
+            )
+        ]
+    found.fail(one.row, result.column, *notes, rule=limit.rule, expected=limit.value, actual=result.value)
+
+
+def _caveats(one: Statistics, column: str) -> list[Note]:
+    """Return what weakens a statistic that met its limit."""
+    valid = one.count(column)
+    if is_on_every_call(column) and valid < one.value(columns.SUCCESSES):
+        return [Note(GateCode.LEAVES_OUT_CALLS, metric=column)]
+    share = metrics.share_of(column.removesuffix("_ms")) if metrics.is_latency(column) else None
+    if share and share < 1 and valid < (needed := round(1 / (1 - share))):
+        return [Note(GateCode.SHORT_RUN, metric=column, needed=needed)]
+    return []

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Final
+from typing import Final, TypeAlias
 
 from .. import metrics, schema
+from ..analysis.series import column_of
+from ..analysis.summary import Outliers
 from ..errors import MemobenchError, suggest
-from .baselines import RECORD_ONE, Tolerance, check_tolerance
-from .statistics import Outliers, column_of
+from .thresholds import check_limit
 
+Tolerance: TypeAlias = float | Mapping[str, float] | None
+
+MAX_TOLERANCE: Final = 10
+RECORD_ONE: Final = "record one with `memobench baseline update`"
 USUAL_TIMES: Final = (metrics.TIME, "p95")
 USUAL_RESOURCES: Final = (schema.CPU_MS, schema.PEAK_MB)
 
@@ -47,6 +52,16 @@ class GateRules:
         return next(
             (one for name, one in self.tolerance.items() if column_of(name.casefold()) in wanted), None
         )
+
+
+def check_tolerance(tolerance: Tolerance) -> None:
+    for share in tolerance.values() if isinstance(tolerance, Mapping) else [tolerance]:
+        if share is not None:
+            check_limit("tolerance", share)
+            if share > MAX_TOLERANCE:
+                raise MemobenchError(
+                    f"tolerance is a share of at most {MAX_TOLERANCE}, not {share}; write 15% as 0.15"
+                )
 
 
 def as_names(given: str | Iterable[str] | None) -> tuple[str, ...]:

@@ -1,24 +1,25 @@
-"""Limits on a case's statistics, and which of them hold for which case."""
+"""Limits by case, as users write them: in Python, or in a JSON or TOML file, with our keys or MemoFS's."""
 
 from __future__ import annotations
 
 import math
 import numbers
+import os
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
-from typing import Any, Final, NamedTuple
+from pathlib import Path
+from typing import Any, Final, TypeAlias
 
-from ..errors import MemobenchError
+from ..errors import MemobenchError, suggest
+from ..files import text
+from ..storage.versions import Format
 
 DEFAULT: Final = "default"  # the pattern whose limits hold for every case
-AT_MOST, AT_LEAST = "at most", "at least"
-
-
-class Limit(NamedTuple):
-    metric: str  # a column of the summary
-    rule: str
-    value: float
+FORMAT: Final = Format("thresholds", 1)
+MAX_BYTES: Final = 2**20
+_EXAMPLE = 'a thresholds file holds tables of limits, such as "max_p95_ms" under "default"'
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -44,7 +45,7 @@ class Thresholds:
     cold: Thresholds | None = None
 
     def __post_init__(self) -> None:
-        for name in _NAMED_LIMITS:
+        for name in NAMED_LIMITS:
             if (value := getattr(self, name)) is not None:
                 check_limit(name, value)
         if self.max_error_rate is not None and self.max_error_rate > 1:
@@ -64,8 +65,9 @@ class Thresholds:
         return f"Thresholds({', '.join(f'{name}={value!r}' for name, value in _stated(self).items())})"
 
 
+ThresholdsLike: TypeAlias = Thresholds | Mapping[str, Any] | str | os.PathLike[str]
 KEYS: Final = tuple(entry.name for entry in fields(Thresholds))
-_NAMED_LIMITS: Final = tuple(key for key in KEYS if key.startswith(("max_", "min_")))
+NAMED_LIMITS: Final = tuple(key for key in KEYS if key.startswith(("max_", "min_")))
 
 
 def check_limit(name: str, value: object) -> None:
@@ -74,20 +76,6 @@ def check_limit(name: str, value: object) -> None:
         shown = "NaN" if isinstance(value, float) and math.isnan(value) else f"{value!r:.40}"
         hint = "; write it without quotes or a unit" if isinstance(value, str) else "; correct or remove it"
         raise MemobenchError(f"{name} must be a finite number of 0 or more, not {shown}{hint}")
-
-
-def limits_of(thresholds: Thresholds) -> list[Limit]:
-    """Return every limit that `thresholds` sets, the implied one on errors first."""
-    named = {"max_error_rate": 0, **_stated(thresholds)}
-    return [
-        *(
-            Limit(name[4:], AT_MOST if name.startswith("max_") else AT_LEAST, value)
-            for name, value in named.items()
-            if name in _NAMED_LIMITS
-        ),
-        *(Limit(measure, AT_LEAST, value) for measure, value in thresholds.at_least.items()),
-        *(Limit(measure, AT_MOST, value) for measure, value in thresholds.at_most.items()),
-    ]
 
 
 def matches(pattern: str, names: Collection[str]) -> bool:
@@ -123,3 +111,117 @@ def _exactness(pattern: str) -> tuple[bool, int, int]:
 
 def _stated(thresholds: Thresholds) -> dict[str, Any]:
     return {key: value for key in KEYS if (value := getattr(thresholds, key)) not in (None, {})}
+
+
+def _folded(key: object) -> str:
+    return re.sub(r"[\s_-]", "", str(key)).casefold()
+
+
+_KEYS_BY_FOLDED: Final = {_folded(key): key for key in KEYS} | {
+    "minthroughputpersecond": "min_throughput_per_s",
+    "maxmedianms": "max_p50_ms",
+}
+
+
+def by_pattern(thresholds: ThresholdsLike | None) -> dict[str, Thresholds]:
+    """Return whatever `mb.check` takes as thresholds, as a dict of case pattern to Thresholds."""
+    if thresholds is None:
+        return {}
+    if isinstance(thresholds, Thresholds):
+        return {DEFAULT: thresholds}
+    if isinstance(thresholds, Mapping):
+        return _patterns(thresholds, "thresholds")
+    if isinstance(thresholds, str | os.PathLike):
+        return read_thresholds(thresholds)
+    raise MemobenchError(
+        f"thresholds must be an mb.Thresholds, a dict of case pattern to one, or a file's path, "
+        f"not {type(thresholds).__name__}"
+    )
+
+
+def read_thresholds(path: str | os.PathLike[str]) -> dict[str, Thresholds]:
+    content = text.read_text(path)
+    if len(content) > MAX_BYTES:
+        raise MemobenchError(f"{path}: larger than the limit of 1 MB for thresholds; check the path")
+    # No TOML opens like this. A comment is not JSON either, but should be called broken JSON.
+    is_json = re.match(r"\s*(\{|\[\s*[]{]|/[/*]|```json)", content)
+    data = text.parse_json(content, path) if is_json else text.read_toml(Path(path))
+    if not isinstance(data, dict):
+        raise MemobenchError(f"{path}: this is a list; {_EXAMPLE}")
+    if not isinstance(data.get("version", {}), dict):
+        version = str(data.pop("version")).removesuffix(".0")
+        FORMAT.check(int(version) if re.fullmatch(r"\d{1,9}", version) else version, path)
+    patterns = _patterns(data, str(path))
+    if all(limits == Thresholds() for limits in patterns.values()):
+        raise MemobenchError(f"{path}: it sets no limit; {_EXAMPLE}")
+    return patterns
+
+
+def _patterns(data: Mapping[str, Any], source: str) -> dict[str, Thresholds]:
+    patterns: dict[str, Thresholds] = {}
+    loose = {key: value for key, value in data.items() if _is_limit(key, value)}
+    if loose:
+        patterns[DEFAULT] = parse_limits(loose, source, "at the top level")
+    for key, value in data.items():
+        if key in loose:
+            continue
+        pattern = DEFAULT if _folded(key) == DEFAULT else str(key).strip()
+        if pattern in patterns:
+            raise MemobenchError(f"{source}: the limits for [{pattern}] are given twice; join them")
+        patterns[pattern] = (
+            value if isinstance(value, Thresholds) else parse_limits(value, source, f"under [{key}]")
+        )
+    return patterns
+
+
+def _is_limit(key: str, value: object) -> bool:
+    """Tell a limit written outside any table, which counts as a default, from a case pattern."""
+    return not isinstance(value, Mapping | Thresholds) or _folded(key) in ("atleast", "atmost")
+
+
+def parse_limits(table: Mapping[str, Any], source: str, place: str) -> Thresholds:
+    """Return one table of limits as Thresholds. `source` and `place` are for the messages."""
+    settings: dict[str, Any] = {}
+    for key, value in table.items():
+        name = _KEYS_BY_FOLDED.get(_folded(key))
+        if name is None:
+            raise MemobenchError(f'{source}: unknown key "{key}" {place}; {_remedy(key, value)}')
+        if name in settings:
+            raise MemobenchError(f'{source}: "{name}" is given twice {place}, once as "{key}"; keep one')
+        if name == "cold" and isinstance(value, Mapping) and "cold" not in map(_folded, value):
+            value = parse_limits(value, source, f"in cold {place}")
+        elif name.startswith(("max_", "min_")):  # a null too, which would quietly drop a gate
+            check_limit(f'{source}: "{key}" {place}', value)
+        settings[name] = value
+    try:
+        return Thresholds(**settings)
+    except MemobenchError as error:
+        raise MemobenchError(f"{source}, {place}: {error}") from None
+
+
+def _remedy(key: str, value: object) -> str:
+    if _folded(key) == DEFAULT:
+        return _EXAMPLE
+    if "@" in str(key) or str(key).endswith("_mb"):
+        return 'the limit of a measure goes in "at_least" or "at_most"'
+    remedy = suggest(re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", str(key)), KEYS)
+    if remedy.startswith("did you mean") or not isinstance(value, Mapping | list):
+        return remedy
+    return f"is this the right file? In TOML, quote a pattern that has a dot; {_EXAMPLE}"
+
+
+def parse_share(typed: str) -> float:
+    """Return a share written as 0.15 or as 15%.
+
+    >>> parse_share("15%"), parse_share("0.15")
+    (0.15, 0.15)
+    """
+    try:
+        number = float(typed.removesuffix("%"))
+    except ValueError:
+        raise MemobenchError(f'"{typed}" is not a share; write it as 0.15 or 15%') from None
+    if typed.endswith("%"):
+        return number / 100
+    if number > 1:  # a "10" meant as 10% would let nearly everything pass
+        raise MemobenchError(f'"{typed}" is ambiguous; write {number:g}% or {number * 100:g}%')
+    return number

@@ -14,8 +14,9 @@ from matplotlib.figure import Figure
 from .. import schema
 from ..display.api import table as styled
 from ..errors import MemobenchError, MemobenchWarning, suggest
-from ..gates.baselines import BaselineLike, Tolerance, check_tolerance, conform
-from ..gates.threshold_files import ThresholdsLike, by_pattern
+from ..gates.baselines import BaselineLike, conform
+from ..gates.rules import Tolerance, check_tolerance
+from ..gates.thresholds import ThresholdsLike, by_pattern
 from ..metrics import parse_lower_is_better
 from ..plot.figures import offscreen
 from . import inputs, outputs

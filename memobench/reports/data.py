@@ -9,21 +9,19 @@ from typing import Any
 import pandas as pd
 
 from .. import columns, metrics, schema
-from ..analysis.choice.api import choose
 from ..analysis.pairs import pairs
 from ..analysis.records import Row, records, scores_in
 from ..analysis.rows import SampleTable
+from ..analysis.series import series
 from ..display.api import compare, frontier, leaks, summarize
-from ..display.candidates import may_have_rivals, with_rivals
-from ..display.choice import CHOSEN, OPTION
+from ..display.choice import CHOSEN, OPTION, choose, may_have_rivals, with_rivals
+from ..display.gate import CheckResult, check
 from ..errors import MemobenchError
-from ..gates.baselines import Tolerance, for_candidates
+from ..gates.baselines import for_candidates
 from ..gates.budgets import budget_thresholds
-from ..gates.check import check
-from ..gates.evidence import series
 from ..gates.findings import Findings
 from ..gates.limits import pattern_names
-from ..gates.result import CheckResult
+from ..gates.rules import Tolerance
 from ..gates.thresholds import DEFAULT, Thresholds, overlaid
 from ..plot.series import without_warmup
 

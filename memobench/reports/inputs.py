@@ -14,10 +14,9 @@ from ..analysis.baselines import load_either
 from ..analysis.explain import CAUSE, QUESTION, WRONG, explain
 from ..analysis.records import is_summary
 from ..errors import MemobenchError
-from ..gates import baselines, threshold_files
+from ..gates import baselines
 from ..gates.baselines import BaselineLike
-from ..gates.threshold_files import ThresholdsLike
-from ..gates.thresholds import DEFAULT, Thresholds
+from ..gates.thresholds import DEFAULT, FORMAT, Thresholds, ThresholdsLike, by_pattern
 from ..storage import parquet
 from ..storage.evaluation_folder import is_evaluation
 from ..storage.history import history as read_history_file
@@ -149,11 +148,11 @@ def _thresholds_json(thresholds: ThresholdsLike) -> bytes:
     def stated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         return {key: value for key, value in pairs if value not in (None, {})}
 
-    patterns = threshold_files.by_pattern(thresholds)
+    patterns = by_pattern(thresholds)
     if all(limits == Thresholds() for limits in patterns.values()):
         patterns = {DEFAULT: Thresholds(max_error_rate=0)}  # a file must spell out a limit
     tables = {name: dataclasses.asdict(limits, dict_factory=stated) for name, limits in patterns.items()}
-    return json.dumps(plain({"version": threshold_files.FORMAT.version, **tables}), indent=2).encode()
+    return json.dumps(plain({"version": FORMAT.version, **tables}), indent=2).encode()
 
 
 def _is_parquet(path: object) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..errors import MemobenchError
 from ..gates.baselines import BaselineLike
-from ..gates.threshold_files import ThresholdsLike
+from ..gates.thresholds import ThresholdsLike
 from . import inputs, pages, parameters
 from .catalogue import NAMES, read_template
 from .folder import HTML, MARKDOWN, NOTEBOOK, SAMPLES, ReportFolder

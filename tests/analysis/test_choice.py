@@ -41,17 +41,17 @@ def test_the_best_in_quality_is_chosen_and_its_price_is_named():
     assert first["quality_low"] < first["quality"] < first["quality_high"]
     assert first["time_low_ms"] < first["time_ms"] < first["time_high_ms"]
     assert first["reason"].startswith("Choose good. ")
-    assert "good is surely better than quick and poor in ndcg@10" in first["reason"]
-    assert "The price in time: good takes 2.0" in first["reason"]
-    assert [decision.headline for decision in decisions(choice)] == ["Choose good"]
+    assert "It is surely better than quick and poor." in first["reason"]
+    assert "quick is faster: 995 µs against 1.99 ms" in first["reason"]
+    assert [decision.headline for decision in decisions(choice)] == ["Choose good."]
 
 
 @pytest.mark.parametrize(
     ("rival", "winner", "words"),
     [
-        ((1, 0.598, 0.01), "rival", "rival is faster than best"),
-        ((3, 0.598, 0.005), "rival", "rival is cheaper than best"),
-        ((1, 0.598, 0.03), "best", "rival would do as well as best"),
+        ((1, 0.598, 0.01), "rival", "It is as good as best, and is faster"),
+        ((3, 0.598, 0.005), "rival", "It is as good as best, and is cheaper"),
+        ((1, 0.598, 0.03), "best", "rival would do as well"),
         ((3, 0.598, 0.01), "best", "best is also the fastest"),
     ],
 )
@@ -66,7 +66,7 @@ def test_an_inconclusive_rival_does_not_replace_it_and_is_named():
     best = samples.groupby("candidate", observed=True)["ndcg@10"].mean().idxmax()
     first = chosen(samples)
     assert (first["candidate"], first["sure"]) == (best, False)
-    assert f"{'b' if best == 'a' else 'a'} is not ruled out" in first["reason"]
+    assert f"The lead over {'b' if best == 'a' else 'a'} is not certain: about " in first["reason"]
 
 
 def test_with_a_floor_on_quality_the_fastest_that_reaches_it_is_chosen():
@@ -77,14 +77,14 @@ def test_with_a_floor_on_quality_the_fastest_that_reaches_it_is_chosen():
         ["best", True],
         ["quick", False],
     ]
-    assert "enough is surely faster than best. best takes 1.5" in choice["reason"][0]
+    assert "the fastest that meets the limits (ndcg@10 at least 50%). It took 1.99 ms" in choice["reason"][0]
 
 
 def test_a_limit_that_is_only_just_met_is_not_sure():
     samples = scored({"a": (1, 0.6), "b": (2, 0.8)})
     first = chosen(samples, at_least={"ndcg@10": mb.summarize(samples)["ndcg@10"][0] - 0.001})
     assert (first["candidate"], first["sure"]) == ("a", False)
-    assert "a may miss a limit" in first["reason"]
+    assert "It may miss a limit" in first["reason"]
 
 
 def test_with_no_quality_the_fastest_is_chosen_for_each_set_of_parameters():
@@ -112,16 +112,31 @@ def test_a_ceiling_on_a_summary_s_column_or_a_measure_rules_out_the_best(limit):
     assert chosen(scored({"best": (2, 0.8, 0.03), "b": (1, 0.6, 0.01)}), at_most=limit)["candidate"] == "b"
 
 
-def test_a_limit_on_a_measure_is_on_its_mean():
-    samples = simulate({"spiky": 1, "even": 2}, cpu_ms=1.0)
-    samples.loc[0, "cpu_ms"] = 1000
-    assert chosen(samples, at_most={"cpu_ms": 2})["candidate"] == "even"
+@pytest.mark.parametrize(
+    ("limit", "met"),
+    [
+        ({"cpu_ms": 5}, True),  # the summary's figure is the median
+        ({"cpu_ms": 0.5}, False),
+        ({"duration_ms": 1.5}, True),
+        ({"P95": 0.5}, False),
+        ({"cost_usd": 0.3}, True),  # which floats miss by a hair
+        ({"mean_ms": 1000}, False),  # a call timed out
+        ({"rare_usd": 1}, False),  # two values are too few
+    ],
+)
+def test_a_limit_means_the_same_to_choose_as_to_check(limit, met):
+    samples = simulate({"a": 1}, cpu_ms=[100.0, *[1.0] * 9] * 20, cost_usd=0.1 + 0.2, rare_usd=np.nan)
+    samples.loc[:1, "rare_usd"] = 0.5
+    samples["error_type"] = np.where(samples.index == 5, "TimeoutError", None)
+    samples["ok"] = samples.index != 5
+    assert mb.check(samples, mb.Thresholds(at_most=limit, max_error_rate=0.1)).ok is met
+    assert mb.choose(samples, at_most=limit | {"error_rate": 0.1})["chosen"].tolist() == [met]
 
 
 def test_one_that_fails_is_not_chosen_unless_its_failures_are_allowed():
     samples = fail(scored({"best": (1, 0.8), "b": (1, 0.6)}), "best", 4)
     assert chosen(samples)["candidate"] == "b"
-    assert "best had failed calls" in chosen(samples)["reason"]
+    assert "best failed in 1% of calls, and so cannot be chosen" in chosen(samples)["reason"]
     assert chosen(samples, at_most={"error_rate": 0.02})["candidate"] == "best"
 
 
@@ -164,10 +179,29 @@ def test_a_score_can_be_better_when_lower():
     assert chosen(samples, lower_is_better=["edits"])["candidate"] == "b"
 
 
-def test_an_unfinished_run_is_never_sure():
-    first = chosen(scored({"a": (1, 0.8), "b": (1, 0.6)}, stopping="unfinished"))
-    assert not first["sure"]
-    assert "did not finish" in first["reason"]
+def test_an_unfinished_run_chooses_nothing():
+    choice = mb.choose(scored({"a": (1, 0.8), "b": (1, 0.6)}, stopping="unfinished"))
+    assert not choice[["chosen", "sure"]].any(axis=None)
+    assert "did not finish: it stopped after 800 calls" in choice["reason"][0]
+
+
+@pytest.mark.parametrize("trace", ["commit", "settings", "scores"])
+def test_only_the_latest_version_of_a_candidate_counts(trace):
+    before = scored({"mine": (1, 0.8 if trace == "scores" else 0.62), "rival": (1, 0.6)}, seed=1, commit="a")
+    after = scored({"mine": (1, 0.58), "rival": (1, 0.6)}, seed=2, commit="b" if trace == "commit" else "a")
+    samples = pd.concat([before, after])
+    if trace == "settings":
+        samples.attrs["runs"] = {
+            f"run-{n}": {"cases": [{"name": "search", "candidate": "mine", "settings": {"k": n}}]}
+            for n in (1, 2)
+        }
+    choice = mb.choose(samples).set_index("candidate")
+    assert choice["quality"]["mine"] == pytest.approx(after.query("candidate == 'mine'")["ndcg@10"].mean())
+    assert choice["chosen"]["rival"]
+    assert "Earlier runs of" in choice["reason"]["rival"]
+    assert mb.compare(samples, "rival", metric="ndcg@10")["value"][0] == pytest.approx(
+        choice["quality"]["mine"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import memobench as mb
+from memobench.analysis import notes
 from memobench.analysis.notes import Code
-from memobench.display import notes
 from tests.support import shared
 
 

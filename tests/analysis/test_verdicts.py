@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import memobench as mb
+from memobench.analysis import notes
 from memobench.analysis.notes import Code
 from memobench.analysis.pairs import cases_as_candidates
-from memobench.display import notes
 from tests.support import simulate
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import memobench as mb
 from memobench import MemobenchError, MemobenchWarning
-from memobench.gates.recording import record_baseline
+from memobench.display.gate import record_baseline
 from memobench.storage.baseline_file import platform_file
 from tests.support import shared, simulate
 

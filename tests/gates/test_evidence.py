@@ -9,7 +9,7 @@ import pytest
 
 import memobench as mb
 from memobench import Thresholds
-from memobench.gates.recording import record_baseline
+from memobench.display.gate import record_baseline
 from tests.support import shared, simulate
 
 ITEMS = [f"q{number}" for number in range(200)]
@@ -62,10 +62,11 @@ def test_a_baseline_that_never_worked_is_no_comparison():
     assert "in the baseline, no call succeeded" in str(mb.check(run(), baseline=run(seed=2, ok=False)))
 
 
-def test_questions_may_be_left_out_but_not_left_unscored():
+def test_questions_may_be_added_but_not_left_out_or_unscored():
     before = run(seed=2, item=ITEMS, f1=[0.2, 0.9] * 100)
     now = run(item=ITEMS, f1=[0.2, 0.9] * 100)
-    assert mb.check(now.head(100), baseline=before, metric="f1").ok
+    assert mb.check(now, baseline=before.head(100), metric="f1").ok
+    assert "no score for 100 of the baseline's" in str(mb.check(now.head(100), baseline=before, metric="f1"))
     assert failed(mb.check(now.assign(f1=[math.nan, 0.9] * 100), baseline=before, metric="f1")) == ["f1"]
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memobench import MemobenchError, Thresholds
-from memobench.gates.threshold_files import by_pattern, read_thresholds
+from memobench.gates.thresholds import by_pattern, read_thresholds
 from tests.support import shared
 
 

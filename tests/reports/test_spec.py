@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from papermill.translators import PythonTranslator
 
 import memobench as mb
-from memobench.gates.threshold_files import by_pattern
+from memobench.gates.thresholds import by_pattern
 from memobench.reports import inputs, parameters
 from memobench.reports.authoring import SECTIONS
 from memobench.reports.catalogue import NAMES, read_template

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import memobench as mb
-from memobench.gates.recording import record_baseline
+from memobench.display.gate import record_baseline
 from memobench.storage.baseline_file import platform_file
 from tests.support import simulate
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from ... import metrics, schema
 from ...analysis.records import estimate, text_of
-from ...display import candidates, choice, units
+from ...display import choice, units
 from ...display.escaping import shortened_apart
 from ...errors import MemobenchError
 from .. import marks, scales
@@ -63,10 +63,8 @@ def tradeoff(
         if quality is not None:
             raise MemobenchError("this frame holds a choice already; give quality to mb.choose")
         return draw_tradeoff(frame, frame, at_least or {}, at_most or {}, log, ax)
-    from ...analysis.choice.api import choose
-
     samples = conformed(frame)
-    chosen = choose(samples, quality=quality, at_least=at_least, at_most=at_most)
+    chosen = choice.choose(samples, quality=quality, at_least=at_least, at_most=at_most)
     return draw_tradeoff(chosen, samples, at_least or {}, at_most or {}, log, ax)
 
 
@@ -80,10 +78,11 @@ def draw_tradeoff(
 ) -> Axes:
     """Draw a choice, with the colours and the stamp of the frame that it came from."""
     panels, drawn = {}, []
-    for rows, decision in zip(candidates.groups(chosen), choice.decisions(chosen), strict=True):
-        figures = [_Figure(*pair) for pair in candidates.figures_of(rows).items()]
+    for decision in choice.decisions(chosen):
+        rows = decision.rows
+        figures = [_Figure(*pair) for pair in choice.figures_of(rows).items()]
         case = decision.case or text_of(rows[0], schema.CASE)
-        members = [Series(row, np.array([at]), candidates.option(row)) for at, row in enumerate(rows)]
+        members = [Series(row, np.array([at]), text_of(row, choice.OPTION)) for at, row in enumerate(rows)]
         for other in figures[1:] or figures:
             title = case if len(figures) < 3 else f"{case}: {'time' if other is figures[1] else 'cost'}"
             panels[title] = members
@@ -130,10 +129,8 @@ def _draw_points(
 ) -> None:
     names = dict(zip(members, shortened_apart([series.label for series in members], 28), strict=True))
     across, up = ({series: estimate(series.keys, one.column) for series in members} for one in (x, y))
-    levels = [
-        series for series in members if candidates.is_reference(series.keys) and np.isfinite(up[series][0])
-    ]
-    rivals = [series for series in members if not candidates.is_reference(series.keys)]
+    levels = [series for series in members if choice.is_reference(series.keys) and np.isfinite(up[series][0])]
+    rivals = [series for series in members if not choice.is_reference(series.keys)]
     points = [series for series in rivals if np.isfinite(across[series][0] + up[series][0])]
     labels = PointLabels(ax, [(across[series][0], up[series][0]) for series in points])
     shown: dict[Literal["x", "y"], list[float]] = {"x": [], "y": [up[series][0] for series in levels]}
@@ -153,7 +150,7 @@ def _draw_points(
         marks.level(ax, labels, "y", up[series][0], names[series], MUTED)
     for axis, figure in zip(shown, (x, y), strict=True):
         for name, rule, value in limits:
-            if name in (figure.metric, f"{figure.metric}_ms"):
+            if name in (figure.metric, f"{figure.metric}_ms", figure.metric.removeprefix("whole_")):
                 marks.level(ax, labels, axis, value, f"{rule} {_limit(figure.metric, value)}")
                 shown[axis].append(value)
     scales.fit(ax, "x", x.metric, shown["x"], log=log, room=0.12)

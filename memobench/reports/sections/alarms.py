@@ -9,9 +9,8 @@ from ...analysis.leaks import GROWTH_MB, LEAKING
 from ...analysis.records import Row, as_float, case_label, records, text_of, without_constant_params
 from ...columns import BETTER, INCONCLUSIVE, SAME, WORSE
 from ...display import words
-from ...display.labels import counted
+from ...display.labels import counted, listed
 from ...display.units import format_share, format_value
-from ...gates.findings import listed
 from ..data import ReportData
 from ..inputs import CHECK, STATUS
 from ..outputs import SummaryLine

@@ -8,7 +8,6 @@ import pandas as pd
 
 from ... import schema
 from ...analysis.records import records, text_of, without_constant_params
-from ...display import candidates as tables
 from ...display import choice, words
 from ...display.api import summarize
 from ...display.grid import Layout
@@ -20,7 +19,6 @@ from ..outputs import Output, caption, chart_or_reason, heading
 from .measurements import timed_heading
 
 _MOST_CATEGORIES = 24
-_MOST_REASONS = 8
 _CATEGORY_AS_PARAM = schema.PARAM_PREFIX + schema.CATEGORY  # so that a summary keeps categories apart
 
 
@@ -32,13 +30,11 @@ def candidates(data: ReportData) -> Iterator[Output]:
         "Best first. Time and cost are of one call, and brackets hold 95% intervals. A difference can "
         "be sure where these overlap, since candidates are compared on the same inputs."
     )
-    for rows, decision in zip(tables.groups(data.choice), choice.decisions(data.choice), strict=True):
-        # The first row's reason is the decision itself.
-        rivals = [row for row in rows[1:] if not tables.is_reference(row)]
-        reasons = [" ".join(row[choice.REASON] for row in rivals[:_MOST_REASONS])] if rivals else []
-        grid = tables.grid(rows[: outputs.MOST_ROWS], decision.case)
-        yield outputs.layout(Layout([grid], [*reasons, *outputs.rows_left_out(len(rows))]))
-    if any(len(tables.figures_of(rows)) > 1 for rows in tables.groups(data.choice)):
+    decisions = choice.decisions(data.choice)
+    for decision in decisions:  # whose sentence is in the summary
+        notes = [*decision.notes, *outputs.rows_left_out(len(decision.rows))]
+        yield outputs.layout(Layout(decision.layout(outputs.MOST_ROWS).grids, notes))
+    if any(len(choice.figures_of(decision.rows)) > 1 for decision in decisions):
         draw = partial(draw_tradeoff, data.choice, data.samples, data.at_least, data.at_most)
         yield from chart_or_reason("trade-off", draw)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ... import schema
+from ...analysis.choice.options import CHOOSABLE_CONTROL
 from ...analysis.records import as_float, records
 from ...display import units, words
 from ...display.api import compare
-from ...display.choice import CHOOSABLE_CONTROL
 from ...display.escaping import shortened
 from ...display.labels import counted
 from ...errors import MemobenchError

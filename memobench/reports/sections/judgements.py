@@ -7,15 +7,15 @@ import pandas as pd
 
 from ... import columns, plot, schema
 from ...analysis.history import usual_metric
+from ...analysis.limits import AT_MOST
 from ...analysis.records import Row, records, text_of
+from ...analysis.series import key_of, series
 from ...display import units
-from ...display.candidates import without_reference_costs
+from ...display.choice import without_reference_costs
 from ...display.history import findings
-from ...gates.evidence import series
 from ...gates.findings import RULE
 from ...gates.limits import applied_limits, pattern_names
-from ...gates.statistics import key_of
-from ...gates.thresholds import AT_MOST, for_case
+from ...gates.thresholds import for_case
 from ...plot.charts.comparison import draw_comparison
 from ...plot.stamp import footnote
 from .. import outputs

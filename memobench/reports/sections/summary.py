@@ -8,10 +8,10 @@ import pandas as pd
 from ... import columns, metrics, schema
 from ...analysis.records import Row, records, text_of, without_constant_params
 from ...columns import BETTER, INCONCLUSIVE, SAME, WORSE
-from ...display import candidates, choice, units
-from ...display.labels import counted
+from ...display import choice, units
+from ...display.labels import counted, listed
 from ...errors import MemobenchError
-from ...gates.findings import ACTUAL, EXPECTED, LIKE_BASELINE, RULE, listed
+from ...gates.findings import ACTUAL, EXPECTED, LIKE_BASELINE, RULE
 from .. import outputs
 from ..data import ReportData
 from ..outputs import Output, SummaryLine
@@ -59,10 +59,7 @@ def gate(data: ReportData) -> Iterator[Output]:
 
 
 def _choices(chosen: pd.DataFrame) -> list[Output]:
-    made = []
-    for rows, one in zip(candidates.groups(chosen), choice.decisions(chosen), strict=True):
-        tone = BETTER if one.sure else INCONCLUSIVE if rows[0][choice.CHOSEN] else WORSE
-        made.append(outputs.decision(candidates.answer(one), " ".join(one.sentences), tone))
+    made = [outputs.decision(one.headline, one.grounds, one.tone) for one in choice.decisions(chosen)]
     if len(made) > MOST_DECISIONS + 1:
         more = f"{len(made) - MOST_DECISIONS:,} more choices are in the tables below."
         return [*made[:MOST_DECISIONS], outputs.caption(more)]

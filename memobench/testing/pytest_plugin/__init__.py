@@ -36,7 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def tolerance(text: str) -> float:
-    from ...gates.shares import parse_share
+    from ...gates.thresholds import parse_share
 
     try:
         return parse_share(text)

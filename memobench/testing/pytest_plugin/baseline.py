@@ -9,22 +9,17 @@ from typing import Final
 import pandas as pd
 
 from ... import schema
-from ...display.labels import Row, records
-from ...errors import MemobenchError
+from ...analysis.records import Row, records
+from ...analysis.series import key_columns, key_of, series
 from ...gates import baselines
-from ...gates.evidence import series
+from ...gates.baselines import check_renamed, without_test_params
 from ...gates.findings import Findings
-from ...gates.matching import check_renamed, without_test_params
-from ...gates.statistics import key_columns, key_of
 
 RECORD_ONE: Final = "record one with --memobench-update"
 
 
 def read_baseline(path: Path) -> pd.DataFrame:
-    try:
-        return baselines.conform(baselines.read(path))
-    except MemobenchError as error:
-        raise MemobenchError(str(error).replace(baselines.RECORD_ONE, RECORD_ONE)) from None
+    return baselines.conform(baselines.read(path, RECORD_ONE))
 
 
 def part_for(baseline: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame | None:

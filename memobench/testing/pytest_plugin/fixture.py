@@ -12,19 +12,17 @@ from typing import Any
 import pandas as pd
 import pytest
 
-from ... import schema
 from ...analysis.saving import save
 from ...cases.case import Case, Suite, group_key
 from ...display.escaping import plain
+from ...display.gate import check_against, checked
 from ...errors import MemobenchError, suggest
 from ...experiment.against.api import ref_of, waits_for_verdict
 from ...experiment.api import run
 from ...experiment.outcome import ensure_not_interrupted
 from ...files.atomic import write_text
-from ...gates.check import check_against, gate
 from ...gates.rules import GateRules, as_names
-from ...gates.threshold_files import by_pattern, parse_limits
-from ...gates.thresholds import DEFAULT, Thresholds, overlaid
+from ...gates.thresholds import DEFAULT, Thresholds, by_pattern, overlaid, parse_limits
 from ...metrics import MEDIAN, TIME
 from .against import measure_against
 from .baseline import RECORD_ONE, part_for
@@ -91,9 +89,9 @@ class Bench:
             rules = replace(rules, ref=ref_of(everything), aliases=both_sides.aliases)
             result = check_against(everything, thresholds, rules)
         elif (whole := self._session.baseline) is not None and (part := part_for(whole, samples)) is not None:
-            result = gate(schema.conform(samples), thresholds, part, rules)
+            result = checked(samples, thresholds, part, rules)
         else:
-            result = gate(schema.conform(samples), thresholds, None, GateRules(outliers=rules.outliers))
+            result = checked(samples, thresholds, None, GateRules(outliers=rules.outliers))
             if whole is not None:
                 result = replace(result, new=[*dict.fromkeys(case.name for case in suite)])
         write_text(self.artifacts / f"gate-{number}.json", result.to_json())

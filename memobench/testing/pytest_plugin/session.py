@@ -20,7 +20,7 @@ from ... import schema
 from ...analysis.saving import check_suffix
 from ...errors import MemobenchError
 from ...experiment.settings import writable
-from ...gates import baselines
+from ...gates.rules import check_tolerance
 from ...measure.signals import Interrupts
 from .baseline import read_baseline
 from .terminal_summary import ScenarioResult, TerminalSummary
@@ -69,7 +69,7 @@ def read_options(config: pytest.Config) -> PluginOptions:
     if save := path("save"):
         check_suffix(writable(save))
     comparing = {name: given(name) for name in ("metric", "tolerance", "strict") if given(name) is not None}
-    baselines.check_tolerance(comparing.get("tolerance"))
+    check_tolerance(comparing.get("tolerance"))
     return PluginOptions(
         baseline=baseline,
         update=given("update"),

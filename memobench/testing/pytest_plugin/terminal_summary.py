@@ -13,11 +13,10 @@ from ... import schema
 from ...analysis.saving import save
 from ...display.api import summarize
 from ...display.escaping import plain
+from ...display.gate import failure_line, failures, record_baseline
+from ...display.labels import listed
 from ...display.tables import text_table
 from ...errors import MemobenchError
-from ...gates.findings import listed
-from ...gates.recording import record_baseline
-from ...gates.result import failure_line
 from ...storage.loading import load
 from .baseline import unmatched
 
@@ -82,7 +81,7 @@ class TerminalSummary:
         lists = {"New, and so not compared": gathered("new"), "Gone since the baseline": gathered("gone")}
         if self.baseline is not None:
             measured = set(samples[schema.CASE].unique())
-            self.problems += map(failure_line, unmatched(self.baseline, samples, self.not_run).failures)
+            self.problems += map(failure_line, failures(unmatched(self.baseline, samples, self.not_run)))
             absent = [case for case in self.baseline[schema.CASE].unique() if case not in measured]
             lists["In the baseline, but not in this run"] = absent
             if not rows and all(outcome.passed for outcome in self.outcomes):

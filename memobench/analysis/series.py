@@ -1,24 +1,29 @@
-"""The statistics of each series that a gate holds to something, and how many values they rest on."""
+"""The statistics of each series that a limit or a baseline is applied to, and whether they are evidence."""
 
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .. import columns, metrics, schema
-from ..analysis.summary import summarize_quickly
-from ..display.labels import Row, param_value, records, text_of
-from ..display.units import as_float
+from ..errors import suggest
 from ..metrics import is_latency
-from .findings import is_key
-
-Outliers = Literal["keep", "drop"]
+from .evaluations import CASES, unreliable_scores
+from .notes import Code, Note
+from .records import Row, as_float, param_value, records, text_of
+from .summary import Outliers, summarize, summarize_quickly
 
 _FOREVER_MS = 1e30  # stands for a timed-out call's unknown length; infinity would interpolate to NaN
 _ERROR_CHARACTERS = 200
+FEWEST_VALUES: Final = 5
+TRACKED_BY: Final = {
+    schema.CPU_MS: "cpu",
+    schema.LOOP_DELAY_MS: "loop_delay",
+    **dict.fromkeys((schema.PEAK_MB, schema.RETAINED_MB, schema.RSS_MB), "memory"),
+}
 
 
 class SeriesKey(NamedTuple):
@@ -41,6 +46,7 @@ class Statistics:
     error: str = ""  # the first failure
     finite: Mapping[str, int] = field(default_factory=dict)  # how many values each column of the samples has
     infinite: Collection[str] = ()  # the columns that hold an infinity
+    unreliable: Collection[str] = ()  # the scores that decide nothing
 
     @property
     def key(self) -> SeriesKey:
@@ -80,6 +86,11 @@ class Statistics:
         return self.finite.get(schema.DURATION_MS if is_latency(column) else column, math.nan)
 
 
+def is_key(column: str) -> bool:
+    keys = (schema.CASE, schema.CANDIDATE, schema.RUN, schema.PHASE)
+    return column in keys or column.startswith(schema.PARAM_PREFIX)
+
+
 def column_of(metric: str) -> str:
     return f"{metric}_ms" if is_latency(metric) and not metric.endswith("_ms") else metric
 
@@ -101,13 +112,15 @@ def of_phase(frame: pd.DataFrame, phase: str) -> pd.DataFrame:
     return frame if wanted.all() else frame[wanted]
 
 
-def statistics(frame: pd.DataFrame, phase: str, outliers: Outliers) -> list[Statistics]:
+def statistics(
+    frame: pd.DataFrame, phase: str, outliers: Outliers = "keep", *, intervals: bool = False
+) -> list[Statistics]:
     """Return the statistics of each series that has calls of a phase, in conformed samples or a summary."""
     if not frame[schema.PHASE].eq(phase).any():
         return []
     rows = of_phase(frame, phase)
     sampled = has_samples(rows)
-    summary = summarize_quickly(rows, outliers=outliers) if sampled else rows
+    summary = (summarize if intervals else summarize_quickly)(rows, outliers=outliers) if sampled else rows
     summary = summary.drop(columns=schema.PHASE, errors="ignore")
     shown = {} if phase == schema.MEASURE else {schema.PHASE: phase}
     figures = [{**row, **shown} for row in records(summary)]
@@ -115,9 +128,10 @@ def statistics(frame: pd.DataFrame, phase: str, outliers: Outliers) -> list[Stat
     by_run = schema.RUN in summary and sampled
     counts = _counts(rows, phase, by_run) if sampled else {}
     errors = _first_errors(rows) if sampled else {}
-    backends, controls, datasets = (
-        _distinct(rows, name) for name in (schema.BACKEND, schema.CONTROL, schema.DATASET)
+    backends, controls, datasets, unreliable = (
+        _distinct(rows, name) for name in (schema.BACKEND, schema.CONTROL, schema.DATASET, schema.UNRELIABLE)
     )
+    behaviours = _behaviours(rows) if sampled else {}
     filling = metrics.filling_cases(rows)
 
     found = []
@@ -126,7 +140,7 @@ def statistics(frame: pd.DataFrame, phase: str, outliers: Outliers) -> list[Stat
         finite, infinite = counts.get((key, text_of(row, schema.RUN) if by_run else ""), ({}, ()))
         found.append(
             Statistics(
-                row,
+                {**row, **behaviours.get(key, {})},
                 worst,
                 has_samples=sampled,
                 fills_store=key.case in filling,
@@ -136,6 +150,7 @@ def statistics(frame: pd.DataFrame, phase: str, outliers: Outliers) -> list[Stat
                 error=errors.get(key, ""),
                 finite=finite,
                 infinite=infinite,
+                unreliable=unreliable_scores(unreliable.get(key, ())),
             )
         )
     return found
@@ -143,6 +158,63 @@ def statistics(frame: pd.DataFrame, phase: str, outliers: Outliers) -> list[Stat
 
 def key_columns(frame: pd.DataFrame) -> list[str]:
     return [schema.CASE, schema.CANDIDATE, *schema.param_columns(frame)]
+
+
+def series(frame: pd.DataFrame) -> list[Row]:
+    """Return the keys of each case, candidate and set of parameters."""
+    foreground = frame[schema.PHASE] != schema.BACKGROUND
+    rows = frame.loc[foreground if foreground.any() else slice(None), key_columns(frame)]
+    return records(rows.drop_duplicates())
+
+
+def why_invalid(one: Statistics, column: str) -> Note | None:
+    """Return why a statistic is no evidence, or None if it is."""
+    if column in one.infinite or math.isinf(one.value(column)):
+        return Note(Code.INFINITE)
+    if not one.has(column):
+        return _why_missing(one, column)
+    if column in one.unreliable:
+        return Note(Code.UNRELIABLE, metric=column)
+    valid, calls = one.count(column), one.value(columns.COUNT)
+    if is_on_every_call(column) and valid < min(FEWEST_VALUES, calls):
+        return Note(Code.TOO_FEW_VALID, valid=valid, calls=calls, fewest=FEWEST_VALUES)
+    return None
+
+
+def _why_missing(one: Statistics, column: str) -> Note:
+    if column in TRACKED_BY:
+        otherwise = Note(Code.NOT_TRACKED, track=TRACKED_BY[column])
+    else:
+        known = [key for key in one.row if not is_key(key)]
+        otherwise = Note(Code.NO_SUCH_MEASURE, remedy=suggest(column, known))
+    causes = {
+        Code.STUB_HAS_NO_QUALITY: one.stub and metrics.is_score(column),
+        Code.NO_SUCCESS: one.value(columns.SUCCESSES) == 0,
+        Code.NOT_IN_SUMMARY: not one.has_samples,
+        Code.NO_TOTAL: column == columns.TOTAL_MS and not one.fills_store,
+        Code.NO_TIMES: is_latency(column),
+        Code.NO_START_TIMES: column == columns.THROUGHPUT,
+        Code.UNKNOWN_COST: column in (schema.COST_USD, schema.WHOLE_COST_USD) and one.key.case in CASES,
+        Code.NOT_OFFERED: column in one.row and one.key.case == schema.EVALUATE_BEHAVIOUR,
+        Code.NOT_IN_THIS_CASE: column in one.row and column not in TRACKED_BY,
+    }
+    return next((Note(code) for code, holds in causes.items() if holds), otherwise)
+
+
+def is_on_every_call(column: str) -> bool:
+    """Tell times and scores from measures, such as an index's size, that are taken once."""
+    return is_latency(column) or metrics.describe(column).kind in ("score", "usage")
+
+
+def _behaviours(rows: pd.DataFrame) -> dict[SeriesKey, dict[str, float]]:
+    """Return the share of each behaviour's checks that passed. It is NaN where one was not offered."""
+    found: dict[SeriesKey, dict[str, float]] = {}
+    if schema.PASSED in rows and schema.CATEGORY in rows:
+        checks = rows[rows[schema.CASE].eq(schema.EVALUATE_BEHAVIOUR)]
+        for _, own in checks.groupby([*key_columns(rows), schema.CATEGORY], observed=True, dropna=False):
+            row, share = records(own.head(1))[0], as_float(own[schema.PASSED].mean(skipna=False))
+            found.setdefault(key_of(row), {})[str(row[schema.CATEGORY])] = share
+    return found
 
 
 def _with_timeouts(rows: pd.DataFrame) -> list[Row] | None:

@@ -10,14 +10,14 @@ import pandas as pd
 from tabulate import tabulate
 
 from .. import columns, schema
-from ..display import escaping
-from ..display.labels import Row, records
-from ..display.tables import markdown_table
-from ..display.units import MISSING, format_duration
-from .budgets import TOLERANCE, budgets
-from .findings import ACTUAL, LIKE_BASELINE, RULE
-from .result import CheckResult
-from .statistics import statistics
+from ..analysis.records import Row, records
+from ..analysis.series import statistics
+from ..gates.budgets import TOLERANCE, budgets
+from ..gates.findings import ACTUAL, LIKE_BASELINE, RULE
+from . import escaping
+from .gate import CheckResult
+from .tables import markdown_table
+from .units import MISSING, format_duration
 
 Entry = dict[str, Any]
 
@@ -93,7 +93,7 @@ def budget_report(
     """Return the report of a run of the hot paths, whose gate held it to its budgets and any baseline."""
     targets = budgets(scale)
     several = samples[schema.CANDIDATE].nunique() > 1
-    measured = statistics(samples, schema.MEASURE, "keep")
+    measured = statistics(samples, schema.MEASURE)
     stubs = {_key(one.row) for one in measured if one.stub}
     failures = records(gate.failures)
     regressed = {_key(row) for row in failures if row[RULE] == LIKE_BASELINE and not math.isnan(row[ACTUAL])}

@@ -1,0 +1,132 @@
+"""The plain names of scores and controls, and scores as percentages."""
+
+import math
+from collections.abc import Sequence
+from typing import Final, NamedTuple
+
+from .. import metrics, schema
+from . import units
+
+
+class ScoreWords(NamedTuple):
+    name: str
+    meaning: str  # follows "<name> is"
+    result: str = ""  # follows a candidate's name, with {} for the percentage
+
+
+_SCORES: Final = {
+    schema.CORRECT: ScoreWords(
+        "correct answers",
+        "the share of the reader's answers that the judge accepted",
+        "answered {} of the questions correctly",
+    ),
+    schema.F1: ScoreWords(
+        "answer match", "how far the words of the reader's answer and of the right answer agree"
+    ),
+    schema.EVIDENCE_RECALL: ScoreWords(
+        "evidence found",
+        "the share of the turns that hold an answer which came back within the budget",
+        "found {} of the evidence",
+    ),
+    schema.ANSWER_RECALL: ScoreWords(
+        "answer words found",
+        "the share of the right answer's words that came back within the budget",
+        "found {} of the answers' words",
+    ),
+    schema.PASSED: ScoreWords(
+        "checks passed",
+        "the share of the checks that a system offers which it passed",
+        "passed {} of the checks",
+    ),
+}
+# Scores of a ranked list. {k} is the number after the "@".
+_RANKED: Final = {
+    "ndcg": ScoreWords("ranking quality", "how near the top {k} results come to the best possible order"),
+    "knn_recall": ScoreWords(
+        "neighbours found",
+        "the share of the {k} true nearest neighbours that came back",
+        "found {} of the true neighbours",
+    ),
+    "recall": ScoreWords("documents found", "the share of the relevant documents that are in the top {k}"),
+    "mrr": ScoreWords("first hit", "one over the rank of the first relevant result in the top {k}"),
+}
+_CONTROLS: Final = {"bm25": "plain keyword search (bm25)"}
+CONTROL_MEANINGS: Final = {
+    "bm25": "plain keyword search over the conversation's turns, which any system should beat",
+    "no memory": "what the reader can answer with no context at all",
+    "gold evidence": "what a perfect memory would return",
+    "full context": "the whole conversation, with no memory system",
+}
+
+
+def _words(score: str) -> ScoreWords:
+    stem, _, k = score.partition("@")
+    if k and (ranked := _RANKED.get(stem)):
+        return ranked._replace(meaning=ranked.meaning.format(k=k))
+    return _SCORES.get(score, ScoreWords(score, ""))
+
+
+def score_name(score: str) -> str:
+    """Return a score's name for a sentence. One that has no plain name keeps its own.
+
+    >>> score_name("evidence_recall"), score_name("mine")
+    ('evidence found', 'mine')
+    """
+    return _words(score).name
+
+
+def score_heading(score: str) -> str:
+    name = score_name(score)
+    return name if name == score else name.capitalize()
+
+
+def score_meaning(score: str) -> str:
+    """Return a sentence that says what a score is, or nothing for a score of the user's own."""
+    meaning = _words(score).meaning
+    return f'"{score_heading(score)}" ({score}) is {meaning}.' if meaning else ""
+
+
+def score_result(score: str, figure: str) -> str:
+    """Return what a candidate did, as in "found 73% of the evidence"."""
+    return (
+        _words(score).result or "scored {} in " + score_name(score).replace("{", "{{").replace("}", "}}")
+    ).format(figure)
+
+
+def candidate_name(name: str, is_control: bool) -> str:
+    """Return a candidate's name for a reader who did not enter it."""
+    return _CONTROLS.get(name, name) if is_control else name
+
+
+def format_percent(
+    value: float, low: float = math.nan, high: float = math.nan, decimals: int | None = None
+) -> str:
+    """Return a share as a percentage, with its interval if it has one, and no digit that is only noise.
+
+    >>> format_percent(0.7292, 0.66, 0.801), format_percent(0.7292, 0.726, 0.732), format_percent(0.998)
+    ('73% (66–80%)', '72.9% (72.6–73.2%)', '99.8%')
+    """
+    if math.isnan(value):
+        return units.MISSING
+    decimals = _decimals(value, low, high) if decimals is None else decimals
+    text, *ends = (f"{100 * share:.{decimals}f}" for share in (value, low, high))
+    return f"{text}% ({ends[0]}–{ends[1]}%)" if low < high else f"{text}%"
+
+
+def format_scores(score: str, estimates: Sequence[tuple[float, float, float]]) -> list[tuple[str, str]]:
+    """Return rivals' scores in the same digits: each figure alone, and its interval, which may be empty."""
+    if metrics.describe(score).bounds != (0, 1) or any(
+        not -0.0 <= one[0] <= 1 for one in estimates if one[0] == one[0]
+    ):
+        texts = [units.format_estimate(score, *one) for one in estimates]
+    else:
+        decimals = _decimals(*estimates[0])
+        texts = [format_percent(*one, max(decimals, _decimals(one[0]))) for one in estimates]
+    return [
+        (figure, f" ({rest}" if rest else "") for figure, _, rest in (text.partition(" (") for text in texts)
+    ]
+
+
+def _decimals(value: float, low: float = math.nan, high: float = math.nan) -> int:
+    looks_total = 0 < value < 0.005 or 0.995 <= value < 1
+    return int(looks_total or 0 < high - low < 0.02)
