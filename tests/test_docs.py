@@ -16,7 +16,16 @@ from memobench.cli import main
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SLOW_PAGES = {"reports", "your-adapter", "pytest", "load", "gating", "regressions", "history", "hot-paths"}
+SLOW_PAGES = {
+    "reports",
+    "your-adapter",
+    "pytest",
+    "measuring",
+    "gating",
+    "regressions",
+    "history",
+    "hot-paths",
+}
 BLOCK = re.compile(r'^(<!-- not run: .+ -->\n)?```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
 WRITE = "__import__('memobench.files.atomic', fromlist='_').write_text"
 
