@@ -7,7 +7,6 @@ import pandas as pd
 from .. import schema
 from ..files.text import PathLike
 from ..storage.frames import TOOL, distinct
-from ..storage.loading import has_samples, join_samples, read_all
 from .summary import summarize
 
 
@@ -33,6 +32,8 @@ def load_either(
 
     In a summary of several files, `run` is the file's name.
     """
+    from ..storage.loading import has_samples, join_samples, read_all  # a verdict should not wait for these
+
     found = read_all(path, duration, unit)
     if len(found) == 1:
         return found[0][1]
@@ -49,4 +50,4 @@ def load_either(
 
 
 def _summary(frame: pd.DataFrame) -> pd.DataFrame:
-    return summarize(frame) if has_samples(frame) else frame
+    return summarize(frame) if schema.DURATION_MS in frame else frame

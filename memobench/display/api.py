@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, ParamSpec, Protocol, runtime_checkable
 
 import pandas as pd
 
@@ -15,7 +15,9 @@ from ..analysis.scaling import scaling as _scaling
 from ..analysis.summary import summarize as _summarize
 from ..errors import MemobenchError
 from .notes import with_words
-from .styled import Table
+
+if TYPE_CHECKING:
+    from .styled import Table
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -42,7 +44,7 @@ class GateResult(Protocol):
     def failures(self) -> pd.DataFrame: ...
 
 
-def table(frame: pd.DataFrame | GateResult) -> Table:
+def table(frame: pd.DataFrame | GateResult) -> "Table":
     """Return a summary, a comparison or a gate's result styled for reading. Samples are summarized first.
 
     The table shows itself in a notebook, prints as text, and has `to_html()` and `to_markdown()`.
@@ -52,6 +54,8 @@ def table(frame: pd.DataFrame | GateResult) -> Table:
     ----  -----  ------
     get     200  104 µs
     """
+    from .styled import Table  # here, since a verdict should not wait for tabulate to load
+
     if isinstance(frame, pd.DataFrame):
         if schema.DURATION_MS in frame and not frame.empty:
             frame = summarize(frame)
