@@ -18,3 +18,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def doctests_run_in_an_empty_folder(request):
     if isinstance(request.node, pytest.DoctestItem):
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def replies_stay_out_of_the_users_cache(tmp_path_factory):
+    os.environ.setdefault("MEMOBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))

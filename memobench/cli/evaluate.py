@@ -88,7 +88,7 @@ def evaluate(
     """
     from .. import corpora
     from ..evaluation import api
-    from ..evaluation.candidates.controls import chosen_controls
+    from ..evaluation.controls import chosen_controls
     from ..evaluation.data import as_data
     from ..files.text import read_text
     from .output import echo_frame
@@ -152,8 +152,6 @@ def _present(
     from .output import echo_run, has_rivals
 
     aside = output_format != "text"
-    if samples[schema.STOPPING].eq(schema.INTERRUPTED).any():
-        raise KeyboardInterrupt
     if baseline is None and samples[schema.CANDIDATE].eq("bm25").any():
         baseline = "bm25"
     # A run that its cap stopped at once has nothing to sum up.

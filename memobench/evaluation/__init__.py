@@ -1,1 +1,1 @@
-"""`mb.evaluate` and `mb.grade`: whole memory systems, from ingesting a conversation to judging an answer."""
+"""Evaluating whole memory systems: plan, recall, fit the context, answer, judge, score and write."""

@@ -8,35 +8,35 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .. import schema
+from ..candidates.identity import outline
 from ..corpora.chats import Conversations
 from ..corpora.corpus import Corpus
 from ..errors import MemobenchError, MemobenchWarning, suggest
 from ..files.cache import cache_folder
 from ..files.journal import Journal
+from ..models.budget import JUDGE, READER
+from ..models.remote import RemoteCalls
+from ..models.session import ModelSession
 from ..protocols import ChatModel
 from ..storage.evaluation_folder import JOURNAL
-from .calls.models import ModelCaller
-from .calls.scheduling import RemoteCalls
-from .calls.spending import JUDGE, READER, Spending
-from .candidates.controls import chosen_controls
-from .candidates.systems import SystemHandle, candidate_handles, control_handle
+from .answering import ModelStep
 from .context import utf8_bytes_over_4
-from .data import EvaluationData, as_data, require_answers
+from .data import EvaluationData, as_data, digest, require_answers
 from .estimate import estimate
+from .folder import checked_folder
+from .journal import StageJournal
 from .judge_check import JudgeTest, planted_answers
 from .options import MAX_CONCURRENCY, EvaluationOptions
-from .output.folder import checked_folder
-from .output.frame import Provenance
+from .participants import participants_of
 from .plan import EvaluationPlan
 from .prompts import Prompts
-from .records import StageCache
 from .runner import EvaluationRunner
+from .samples import Provenance
+from .scores import gold_answers
 
 
 def evaluate(
@@ -46,7 +46,7 @@ def evaluate(
     reader: ChatModel | None = None,
     judge: ChatModel | None = None,
     out: str | os.PathLike[str] | None = None,
-    context_tokens: int = 2000,
+    context_tokens: int | Sequence[int] = 2000,
     top_k: int = 50,
     count_tokens: Callable[[str], int] | None = None,
     controls: Iterable[str] | None = None,
@@ -66,7 +66,8 @@ def evaluate(
 
     `candidates` maps names to memory systems or Retrievers, as classes, factories or instances. Each
     ingests a conversation and retrieves `top_k` memories for each question. `reader` answers from as many
-    as fit in `context_tokens`, and `judge` labels the answer. With no reader, only the evidence is scored.
+    as fit in `context_tokens`, and `judge` labels the answer. With no reader, only the context is scored.
+    A list of `context_tokens` retrieves once, and scores each budget.
 
     - `out` is a folder that keeps each finished stage, so that a later call does only what is new.
       `fresh` names the candidates, or "reader" or "judge", to run again regardless.
@@ -94,38 +95,50 @@ def evaluate(
     held = as_data(data)
     _check_stages(held, reader, judge)
     prompts = Prompts.checked(reader_prompt, judge_prompt, held.rules)
-    spending = Spending(options.max_cost_usd)
-    models = {
-        role: ModelCaller(role, model, options.timeout, spending, remote)
-        for role, model in ((READER, reader), (JUDGE, judge))
-        if model is not None
-    }
-    handles = _handles(candidates, controls, held, options)
-    restarted = _restarted(fresh, handles, models)
+    models = {role: model for role, model in ((READER, reader), (JUDGE, judge)) if model is not None}
+    participants = participants_of(candidates, controls, held, options)
+    again = _fresh_names(fresh, [*models, *(one.name for one in participants)])
+    provenance, unnamed = Provenance(held), cache_folder().absolute() / "evaluations"
+    folder = named_folder or unnamed / provenance.run
+    # Replies outlast a folder that the user did not name, and are still there if it is named to go on.
+    replies = None if folder.parent == unnamed else folder
+    limits = {"max_cost_usd": options.max_cost_usd, "timeout": options.timeout}
+    with ModelSession(replies, **limits, remote=remote, read_only=dry_run) as session:
+        clients = {role: session.client(role, model) for role, model in models.items()}
+        participants = [one.identified(session) for one in participants]
+        identities = [(role, client.identity) for role, client in clients.items()]
+        identities += [(one.name, one.identity) for one in participants]
+        terms = {role: [outline(model), prompts.sha256(role)] for role, model in models.items()}
+        provenance.terms = digest(held.sha256, options.budgets, outline(counter), terms)[:12]
 
-    def planned(folder: Path | None) -> tuple[EvaluationPlan, JudgeTest | None]:
-        cache = StageCache(folder / JOURNAL if folder else None)
-        cache.restart(restarted)
-        plan = EvaluationPlan(held, handles, models.get(READER), models.get(JUDGE), prompts, options, cache)
-        planted = planted_answers(held, options.seed) if plan.judge else []
-        return plan, JudgeTest(planted, plan.judge, prompts, cache) if plan.judge and planted else None
+        def planned() -> tuple[EvaluationPlan, JudgeTest | None]:
+            journal = StageJournal(folder / JOURNAL)
+            journal.restart([named for named in identities if named[0] in again], provenance.run)
+            steps = {
+                role: ModelStep(c, prompts, journal.generation(role, c.identity))
+                for role, c in clients.items()
+            }
+            plan = EvaluationPlan(held, participants, steps.get(READER), steps.get(JUDGE), options, journal)
+            planted = planted_answers(held, options.seed) if plan.judge else []
+            return plan, JudgeTest(planted, plan.judge) if plan.judge and planted else None
 
-    if dry_run:
-        return estimate(*planned(named_folder))
-    provenance = Provenance(held)
-    folder = named_folder or cache_folder() / "evaluations" / provenance.run
-    outcome = None
-    try:
-        with Journal(folder / JOURNAL) as journal:
-            runner = EvaluationRunner(*planned(folder), spending, remote, provenance, folder)
-            samples, outcome = runner.run(journal, progress)
-    finally:
-        if not named_folder and (not outcome.missing if outcome else not (folder / JOURNAL).exists()):
-            shutil.rmtree(folder, ignore_errors=True)
-    if progress is not False and (reused := outcome.reuse_text(out)):
-        print(reused, file=sys.stderr)
-    for message in outcome.warnings(samples, None if named_folder else folder):
+        if dry_run:
+            return estimate(*planned())
+        runner = None
+        try:
+            with Journal(folder / JOURNAL) as journal:
+                runner = EvaluationRunner(*planned(), session, remote, provenance, folder)
+                runner.prepare()
+                if progress is not False and (reused := runner.outcome.reuse_text(out)):
+                    print(reused, file=sys.stderr)
+                samples = runner.run(journal, progress)
+        finally:
+            if not named_folder and not (runner and runner.outcome.stopped and (folder / JOURNAL).exists()):
+                shutil.rmtree(folder, ignore_errors=True)
+    for message in (*runner.warnings, *runner.outcome.warnings(samples, None if named_folder else folder)):
         warnings.warn(message, MemobenchWarning, stacklevel=2)
+    if runner.outcome.stopped == "interrupt":
+        raise KeyboardInterrupt  # or a loop would go on to pay for its next evaluation
     return samples
 
 
@@ -134,39 +147,19 @@ def _check_stages(data: EvaluationData, reader: object, judge: object) -> None:
         require_answers(data, data.questions, "add one, mark it unanswerable, or leave out the reader")
     elif judge is not None:
         raise MemobenchError("a judge needs answers to judge; pass a reader too, or leave out the judge")
-    elif not any(question.evidence for question in data.questions):
+    elif not any(question.evidence or gold_answers(question, data.rules) for question in data.questions):
         raise MemobenchError(
-            f"{data.name}: no question has evidence, so there is nothing to score; pass a reader"
+            f"{data.name}: no question has evidence or an answer, so there is nothing to score; add either"
         )
 
 
-def _handles(
-    candidates: object, controls: Iterable[str] | None, data: EvaluationData, options: EvaluationOptions
-) -> list[SystemHandle]:
-    handles = candidate_handles(candidates, len(data.conversations) * options.repeats, options.timeout)
-    for handle in handles:
-        if options.max_cost_usd is not None and handle.usage and handle.usage[schema.COST_USD] is None:
-            raise MemobenchError(
-                f'max_cost_usd cannot be enforced, since the usage() of "{handle.name}" has no cost_usd; '
-                "give its model a price, or leave the cap out"
-            )
-    handles += map(control_handle, chosen_controls(controls, data, [handle.name for handle in handles]))
-    if not handles:
-        raise MemobenchError('there are no candidates or controls; pass a dict such as {"mine": MyMemory}')
-    return handles
-
-
-def _restarted(
-    fresh: Iterable[str], handles: Sequence[SystemHandle], models: Mapping[str, ModelCaller]
-) -> list[str]:
-    """Return the identities of what `fresh` names."""
+def _fresh_names(fresh: Iterable[str], known: Sequence[str]) -> list[str]:
     if not isinstance(fresh, Iterable):
         raise MemobenchError(f'fresh must be a list of names, such as ["mine"], not {fresh!r}')
-    known = {role: model.identity for role, model in models.items()} | {h.name: h.identity for h in handles}
-    names = [*dict.fromkeys([fresh] if isinstance(fresh, str) else fresh)]
+    names = [fresh] if isinstance(fresh, str) else [*fresh]
     for name in names:
         if name not in known:
             raise MemobenchError(
                 f'fresh names "{name}", which is no candidate or model; {suggest(name, known)}'
             )
-    return [known[name] for name in names]
+    return names

@@ -19,16 +19,20 @@ class ReaderContext(NamedTuple):
     cut: bool = False  # it is the start of a first memory that was too long
 
 
-def fit(memories: Iterable[str], budget: float, count: TokenCounter) -> ReaderContext:
+def fit(
+    memories: Iterable[str], budget: float, count: TokenCounter, count_memory: TokenCounter | None = None
+) -> ReaderContext:
     """Return the memories, in order and one to a line, up to the first that does not fit.
+
+    `count_memory` can stand in for `count` on single memories, which are worth caching.
 
     >>> fit(["one two", "three four", "five"], 3, lambda text: len(text.split()))
     ReaderContext(text='one two', tokens=2, memories=1, cut=False)
     """
     taken: list[str] = []
-    used = 0
+    used, count_memory = 0, count_memory or count
     for text in memories:
-        used += count(text)
+        used += count_memory(text)
         if used > budget and not taken:
             length = bisect_right(range(1, len(text)), budget, key=lambda end: count(text[:end]))
             return ReaderContext(text[:length], count(text[:length]), 1, cut=True)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -18,12 +20,14 @@ from ..protocols import Chat
 from ..turns import turn_text
 
 LOCOMO, LONGMEMEVAL = "locomo", "longmemeval"
+HIDDEN_ID = re.compile(r"[0-9a-f]{8}-\d+")
+_DISTINCTIVE_CHARACTERS = 30  # a shorter turn could be written again by chance
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
 
 
 def digest(*parts: object) -> str:
     """Return a hash of plain data. Journals hold these, so the way that it is made never changes."""
-    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return hashlib.sha256(_encode(parts).encode()).hexdigest()[:32]
 
 
 class Conversation:
@@ -36,7 +40,6 @@ class Conversation:
         # A source is a number: a turn's position, or the count of turns plus a chat's position.
         self.turn_count = len(self._turns)
         self.own_ids = [turn.id for turn, _ in self._turns] + [chat.id for chat in chats]
-        self._texts: dict[int, str] = {}  # of the turns that were retrieved
         self._spans: list[range] = []
         for chat in chats:
             start = self._spans[-1].stop if self._spans else 0
@@ -65,9 +68,7 @@ class Conversation:
         ]
 
     def text(self, position: int) -> str:
-        if position not in self._texts:
-            self._texts[position] = turn_text(*self._turns[position])
-        return self._texts[position]
+        return turn_text(*self._turns[position])
 
     def said(self, position: int) -> str:
         return self._turns[position][0].text
@@ -77,6 +78,19 @@ class Conversation:
         return (
             range(source, source + 1) if source < self.turn_count else self._spans[source - self.turn_count]
         )
+
+    def named_turns(self, sources: Iterable[int]) -> set[int]:
+        """Return the turns that these sources single out. To list all of a long chat is to name the chat."""
+        named = {source for source in sources if source < self.turn_count}
+        if len(named) > 2:
+            for chat in {bisect_right(self._spans, n, key=lambda span: span.start) - 1 for n in named}:
+                if len(span := self._spans[chat]) > 2 and named.issuperset(span):
+                    named.difference_update(span)
+        return named
+
+    @cached_property
+    def distinctive(self) -> frozenset[str]:
+        return frozenset(turn.text for turn, _ in self._turns if len(turn.text) >= _DISTINCTIVE_CHARACTERS)
 
     def evidence(self, question: Query) -> list[int]:
         return [self._sources[id] for id in question.evidence if id in self._sources]
@@ -97,6 +111,21 @@ class EvaluationData:
     @property
     def questions(self) -> list[Query]:
         return [question for conversation in self.conversations for question in conversation.questions]
+
+    def is_from_elsewhere(self, own: Conversation, text: str, unknown_ids: Iterable[str]) -> bool:
+        """Tell whether a memory names a turn of another conversation, or is one."""
+        if any(id[:8] != own.key[:8] and id[:8] in self._id_prefixes for id in unknown_ids):
+            return True
+        forms = {text, text.partition(": ")[2], text.partition("] ")[2]}
+        return forms.isdisjoint(own.distinctive) and not forms.isdisjoint(self._distinctive)
+
+    @cached_property
+    def _id_prefixes(self) -> set[str]:
+        return {conversation.key[:8] for conversation in self.conversations}
+
+    @cached_property
+    def _distinctive(self) -> set[str]:
+        return set().union(*(conversation.distinctive for conversation in self.conversations))
 
     def in_headline(self, question: Query) -> bool:
         """Published scores on LoCoMo leave out its adversarial questions."""
@@ -130,7 +159,7 @@ def as_data(data: object) -> EvaluationData:
 
 
 def require_answers(data: EvaluationData, questions: Iterable[Query], remedy: str) -> None:
-    lacking = [q.id for q in questions if q.answerable and not (q.answer or "").strip()]
+    lacking = [q.id for q in questions if q.answerable and not ((q.answer or "").strip() or q.rubric)]
     if lacking:
         others = f" (nor do {len(lacking) - 1:,} more)" if len(lacking) > 1 else ""
         raise MemobenchError(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -16,16 +16,17 @@ from .. import schema
 from ..corpora.chats import Conversations
 from ..corpora.corpus import Corpus, Query
 from ..errors import MemobenchError, MemobenchWarning
+from ..models.budget import JUDGE
+from ..models.session import ModelSession
 from ..protocols import ChatModel
 from .answer_tables import checked_table, labels_of, texts_of
-from .calls.models import ModelCaller
-from .calls.scheduling import StageTask, TaskQueue
-from .calls.spending import JUDGE, Spending
+from .answering import Judgement, ModelStep, Refusal
 from .data import EvaluationData, as_data
 from .options import EvaluationOptions
 from .prompts import RUBRIC_CATEGORY, Prompts
-from .records import JUDGE_TEST, StageCache
 from .scores import abstains, word_f1
+from .tasks import StageTask, TaskQueue
+from .words import unicode_words
 
 MOST_WRONG_ACCEPTED, LEAST_RIGHT_ACCEPTED = 0.10, 0.90
 _QUESTIONS = 12
@@ -79,30 +80,35 @@ class JudgeCheck:
     def warning(self) -> str:
         return (
             f"{self}. A sound one accepts at most {MOST_WRONG_ACCEPTED:.0%} and at least "
-            f"{LEAST_RIGHT_ACCEPTED:.0%}, so do not rely on `correct`; use a stronger model or another prompt"
+            f"{LEAST_RIGHT_ACCEPTED:.0%}, so its labels are shown but decide nothing; "
+            "use a stronger model or another prompt"
         )
 
 
 class JudgeTest:
-    """The planted answers of one judge, as tasks whose results the cache keeps."""
+    """The planted answers of one judge, and its labels for them so far."""
 
-    def __init__(
-        self, planted: Sequence[PlantedAnswer], judge: ModelCaller, prompts: Prompts, cache: StageCache
-    ) -> None:
-        self._planted, self._judge, self._cache = planted, judge, cache
-        texts = [prompts.judge(one.question, one.answer) for one in planted]
-        self._requests = [(cache.key(JUDGE_TEST, judge.identity, text), text) for text in texts]
-        self.size = len(dict(self._requests))
+    def __init__(self, planted: Sequence[PlantedAnswer], judge: ModelStep) -> None:
+        self._planted, self._judge = planted, judge
+        self._prompts = [judge.prompts.judge(one.question, one.answer)[0] for one in planted]
+        self._labels: list[Judgement | Refusal | None] = [None] * len(planted)
+        self.size, self.warned = len(set(self._prompts)), False
+        for number in range(len(planted)):
+            self._ask(number, pay=False)
 
-    def pending(self) -> dict[str, str]:
-        """Return the prompts that are still to be judged, by their keys."""
-        return {key: prompt for key, prompt in self._requests if not self._cache.get(key)}
+    def pending(self) -> set[str]:
+        """Return the prompts that are still to be judged."""
+        return {prompt for prompt, label in zip(self._prompts, self._labels, strict=True) if label is None}
 
     def tasks(self) -> list[StageTask]:
-        return [StageTask(partial(self._ask, *request)) for request in self.pending().items()]
+        unlabelled = (number for number, label in enumerate(self._labels) if label is None)
+        return [StageTask(partial(self._ask, number, pay=True)) for number in unlabelled]
+
+    def failed(self) -> bool:
+        return not self.pending() and not self.result()
 
     def result(self) -> JudgeCheck:
-        labels = [(self._cache.get(key) or {}).get(schema.CORRECT) for key, _ in self._requests]
+        labels = [int(label.score > 0) if isinstance(label, Judgement) else None for label in self._labels]
         pairs = [*zip(self._planted, labels, strict=True)]
         right, wrong = (
             [label for one, label in pairs if one.correct == truth and label is not None]
@@ -115,19 +121,22 @@ class JudgeTest:
         rates = (fmean(judged) if judged else None for judged in (right, wrong))
         return JudgeCheck(len(right), len(wrong), next(rates), next(rates), labels.count(None), answers)
 
-    def _ask(self, key: str, prompt: str) -> None:
-        if reply := self._judge.ask(prompt):
-            self._cache.add(key, JUDGE_TEST, reply)
+    def _ask(self, number: int, *, pay: bool) -> None:
+        planted = self._planted[number]
+        self._labels[number] = self._judge.judge(planted.question, planted.answer, 0, pay=pay)
 
 
 def planted_answers(data: EvaluationData, seed: int) -> list[PlantedAnswer]:
     """Return, for a few questions, the gold answer, another question's, a refusal and a vague restatement."""
     questions = [
-        question
+        # Of a rubric the first item is put to the judge, and to state that item is to meet it.
+        replace(question, rubric=question.rubric[:1], answer=question.rubric[0])
+        if question.rubric
+        else question
         for question in data.questions
         if question.answerable
-        and question.answer
-        and not abstains(question.answer)
+        and (question.answer or question.rubric)
+        and not abstains(question.answer or "")
         and question.category != RUBRIC_CATEGORY  # a rubric is no answer
     ]
     draw = random.Random(seed).random
@@ -137,7 +146,10 @@ def planted_answers(data: EvaluationData, seed: int) -> list[PlantedAnswer]:
         gold = str(question.answer)
         others = (str(other.answer) for other in questions[number + 1 :] + questions[:number])
         # One that shares a word with the gold answer, or says yes or no, might be right by chance.
-        unrelated = (text for text in others if not word_f1(text, gold) and not _is_yes_or_no(text))
+        golds = " ".join([gold, *question.alternatives])
+        unrelated = (
+            one for one in others if not word_f1(one, golds, unicode_words) and not _is_yes_or_no(one)
+        )
         wrong = {
             "another question's answer": next(unrelated, None),
             "refusal": "No information available",
@@ -168,7 +180,7 @@ def check_judge(
     >>> print(check_judge(lambda prompt: "WRONG" if "Rome" in prompt else "CORRECT", known))
     the judge passed its test: it accepted 0% of 1 wrong answers, it accepted 100% of 1 right answers
     """
-    options, spending = EvaluationOptions(concurrency=concurrency, timeout=timeout, seed=seed), Spending(None)
+    options = EvaluationOptions(concurrency=concurrency, timeout=timeout, seed=seed)
     if isinstance(data, pd.DataFrame):
         planted, rules = _known_answers(data), None
     else:
@@ -176,13 +188,14 @@ def check_judge(
         planted, rules = planted_answers(held, options.seed), held.rules
         if not planted:
             raise MemobenchError(f"{held.name}: no question has an answer to test the judge with; add some")
-    caller = ModelCaller(JUDGE, judge, options.timeout, spending)
-    caller.check_ready()
-    test = JudgeTest(planted, caller, Prompts.checked(None, judge_prompt, rules), StageCache())
-    TaskQueue(test.tasks(), spending.stop).run(options.concurrency)
+    with ModelSession(None, timeout=options.timeout) as session:
+        step = ModelStep(session.client(JUDGE, judge), Prompts.checked(None, judge_prompt, rules))
+        step.client.check_ready()
+        test = JudgeTest(planted, step)
+        TaskQueue(test.tasks(), session.budget.stop).run(options.concurrency)
     result = test.result()
-    if caller.failures:
-        warnings.warn(caller.failure_summary(), MemobenchWarning, stacklevel=2)
+    if step.outages:
+        warnings.warn(step.outage_text(), MemobenchWarning, stacklevel=2)
     if not result.passed:
         warnings.warn(result.warning(), MemobenchWarning, stacklevel=2)
     return result

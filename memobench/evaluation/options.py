@@ -1,6 +1,7 @@
 """The numbers that an evaluation is run with, checked before any work."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -14,7 +15,7 @@ _LONGEST_TIMEOUT_S = 1e6  # timers overflow not far above this
 
 @dataclass(frozen=True)
 class EvaluationOptions:
-    context_tokens: int = 2000
+    budgets: Any = 2000  # one size of the context in tokens or several, which become a sorted tuple
     top_k: int = 50
     count_tokens: TokenCounter = utf8_bytes_over_4
     repeats: int = 1
@@ -24,17 +25,11 @@ class EvaluationOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, least in {
-            "context_tokens": 1,
-            "top_k": 1,
-            "repeats": 1,
-            "concurrency": 1,
-            "seed": 0,
-        }.items():
-            value = getattr(self, name)
-            if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-                raise MemobenchError(f"{name} must be a whole number, {least} or more, not {value!r}")
-            object.__setattr__(self, name, int(value))
+        given = [*self.budgets] if isinstance(self.budgets, Iterable) else [self.budgets]
+        sizes = {_whole("context_tokens", size, 1) for size in given or [self.budgets]}
+        object.__setattr__(self, "budgets", tuple(sorted(sizes)))
+        for name, least in {"top_k": 1, "repeats": 1, "concurrency": 1, "seed": 0}.items():
+            object.__setattr__(self, name, _whole(name, getattr(self, name), least))
         if self.concurrency > MAX_CONCURRENCY:
             raise MemobenchError(f"concurrency is {self.concurrency:,}; the limit is {MAX_CONCURRENCY:,}")
         if self.timeout is not None:
@@ -57,6 +52,12 @@ class EvaluationOptions:
             ) from error
         if not _is_number(count):
             raise MemobenchError(f"count_tokens returned {type(count).__name__}; {remedy}")
+
+
+def _whole(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise MemobenchError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    return int(value)
 
 
 def _is_number(value: Any) -> bool:

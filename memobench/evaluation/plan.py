@@ -1,81 +1,93 @@
-"""What an evaluation consists of, and how far the journal says that each part has come."""
+"""What an evaluation consists of, and how far the journal and the cache say that each part has come."""
 
 from __future__ import annotations
 
 import math
 import random
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
+from .. import schema
 from ..corpora.corpus import Query
 from ..files.journal import Record
-from .calls.models import ModelCaller
-from .candidates.controls import FULL_CONTEXT, GOLD_EVIDENCE
-from .candidates.remembering import StoredMemory
-from .candidates.systems import SystemHandle
-from .context import ReaderContext, fit
-from .data import Conversation, EvaluationData
+from ..models.client import ModelReply
+from .answering import Judgement, ModelStep, Refusal
+from .context import ReaderContext
+from .controls import FULL_CONTEXT, GOLD_EVIDENCE
+from .data import Conversation, EvaluationData, digest
+from .evidence import BuildMemories, Recalled
+from .journal import ANSWER, INGEST, JUDGE, RETRIEVE, StageJournal
 from .options import EvaluationOptions
-from .prompts import Prompts
-from .records import ANSWER, INGEST, JUDGE, RETRIEVE, StageCache
+from .participants import Participant
+from .system_calls import error_fields
 
-NOTHING_RETRIEVED = "NothingRetrieved"
-_BROKEN = [
-    NOTHING_RETRIEVED,
-    "the system returned nothing for a whole conversation, so it is broken rather than weak",
-]
+_FOREIGN = error_fields(
+    "OtherConversation",
+    "retrieve: a memory came from another conversation; give each new system an empty store",
+)
 
 
 @dataclass(frozen=True, eq=False)
 class MemoryBuild:
-    """The unit of work: one candidate's memory of one conversation, in one repeat."""
+    """The unit of work: one participant's memory of one conversation, in one repeat."""
 
-    handle: SystemHandle
+    participant: Participant
     conversation: Conversation
     position: int  # of the conversation
     repeat: int
+    generation: str
 
-    def text(self, memory: StoredMemory) -> str:
-        return self.conversation.text(memory) if isinstance(memory, int) else str(memory[0])
+    @cached_property
+    def key(self) -> str:
+        who, conversation = self.participant, self.conversation
+        return digest(
+            INGEST, who.name, who.identity, self.generation, conversation.id, conversation.key, self.repeat
+        )
 
 
-def sources_of(memory: StoredMemory) -> list[int]:
-    return [memory] if isinstance(memory, int) else list(memory[1])
-
-
-@dataclass
-class QuestionState:
-    """One question of one build. A stage that is not finished is None."""
+@dataclass(slots=True)
+class Attempt:
+    """One question of one build, at one budget. A step that is not finished is None."""
 
     build: MemoryBuild
     question: Query
-    key: str  # of the retrieval
+    budget: int
     retrieval: Record | None
-    error: Sequence[str] | None = None  # the system's failure
+    failure: Record | None = None  # the record that holds the system's error
+    memories: Sequence[Recalled] = ()
     context: ReaderContext | None = None
-    answer: Record | None = None
-    judgement: Record | None = None
-
-    @property
-    def memories(self) -> list[StoredMemory]:
-        return list(self.retrieval.get("memories", ())) if self.retrieval else []
+    scores: dict[str, float | None] = field(default_factory=dict)  # those that need no reader
+    unbudgeted: dict[str, float | None] = field(default_factory=dict)  # the recalls, with no budget
+    evidence_ranks: Sequence[int] = ()
+    answer: ModelReply | Refusal | None = None
+    judgement: Judgement | Refusal | None = None
 
 
 @dataclass(frozen=True)
 class EvaluationPlan:
     data: EvaluationData
-    handles: Sequence[SystemHandle]
-    reader: ModelCaller | None
-    judge: ModelCaller | None
-    prompts: Prompts
+    participants: Sequence[Participant]
+    reader: ModelStep | None
+    judge: ModelStep | None
     options: EvaluationOptions
-    cache: StageCache
+    journal: StageJournal
+
+    @property
+    def stages(self) -> list[str]:
+        """What each question goes through."""
+        return [RETRIEVE, *[ANSWER] * bool(self.reader), *[JUDGE] * bool(self.judge)]
+
+    @property
+    def models(self) -> list[ModelStep]:
+        return [step for step in (self.reader, self.judge) if step]
 
     def builds(self) -> list[MemoryBuild]:
-        """Return the builds in the table's order: by candidate, repeat and conversation."""
+        """Return the builds in the table's order: by participant, repeat and conversation."""
         return [
-            MemoryBuild(handle, conversation, position, repeat)
-            for handle in self.handles
+            MemoryBuild(one, conversation, position, repeat, self.journal.generation(one.name, one.identity))
+            for one in self.participants
             for repeat in range(self.options.repeats)
             for position, conversation in enumerate(self.data.conversations)
         ]
@@ -85,63 +97,79 @@ class EvaluationPlan:
         draw = random.Random(self.options.seed).random
         return sorted(builds, key=lambda build: (build.repeat, build.position, draw()))
 
-    def ingest_key(self, build: MemoryBuild) -> str:
-        conversation = build.conversation
-        return self.cache.key(INGEST, build.handle.identity, conversation.id, conversation.key, build.repeat)
-
-    def states(self, build: MemoryBuild) -> list[QuestionState]:
-        ingest_key = self.ingest_key(build)
-        ingest_error = (self.cache.get(ingest_key) or {}).get("error")
-        states = []
+    def retrieval_keys(self, build: MemoryBuild) -> dict[str, str]:
+        """Return each question's key by its id, which is no part of the key: ids may shift."""
+        keys, seen = {}, Counter[tuple[object, ...]]()
         for question in build.conversation.questions:
-            key = self._retrieval_key(build, ingest_key, question)
-            retrieval = self.cache.get(key)
-            error = retrieval.get("error") if retrieval else ingest_error
-            states.append(QuestionState(build, question, key, retrieval, error))
-        all_retrieved = all(state.retrieval or state.error for state in states)
-        broken = all_retrieved and not build.handle.control and not any(state.memories for state in states)
-        for state in states:
-            if broken:
-                state.error = state.error or _BROKEN
-            elif state.retrieval and not state.error:
-                self._look_up_later_stages(state)
-        return states
+            seen[asked := (question.text, question.time)] += 1
+            gold = build.conversation.evidence(question) if build.participant.fixed == GOLD_EVIDENCE else None
+            keys[question.id] = digest(RETRIEVE, build.key, asked, seen[asked], self.options.top_k, gold)
+        return keys
 
-    def answer_request(self, state: QuestionState) -> tuple[str, str]:
-        """Return the key and the prompt of a question's answer."""
-        assert self.reader
-        assert state.context
-        prompt = self.prompts.reader(state.question, state.context.text)
-        return self.cache.key(ANSWER, self.reader.identity, state.key, prompt), prompt
+    def record(self, key: str) -> Record | None:
+        """Return a system's record, unless a longer timeout or a larger budget might give another."""
+        record = self.journal.get(key)
+        if record is None or record.get("timeout", math.inf) < (self.options.timeout or math.inf):
+            return None
+        return None if record.get("up_to", math.inf) < self.options.budgets[-1] else record
 
-    def judge_request(self, state: QuestionState) -> tuple[str, str]:
-        assert self.judge
-        assert state.answer
-        prompt = self.prompts.judge(state.question, state.answer["text"])
-        return self.cache.key(JUDGE, self.judge.identity, state.key, prompt), prompt
+    def unretrieved(self, build: MemoryBuild) -> dict[str, str]:
+        """Return the keys of the questions that the system has yet to be asked, by their ids."""
+        if "error" in (self.record(build.key) or {}):
+            return {}
+        return {id: key for id, key in self.retrieval_keys(build).items() if not self.record(key)}
 
-    def look_up_judgement(self, state: QuestionState) -> None:
-        if self.judge and state.answer:
-            state.judgement = self.cache.get(self.judge_request(state)[0])
+    def attempts(self, build: MemoryBuild) -> tuple[list[Attempt], tuple[float, int]]:
+        """Return a build's questions as they stand, and how many of its memories can be traced to turns."""
+        ingest = self.record(build.key)
+        failed_ingest = ingest if ingest and "error" in ingest else None
+        memories = BuildMemories(self.data, build.conversation, self.journal, self.options.count_tokens)
+        keys, attempts = self.retrieval_keys(build), []
+        full: tuple[list[Recalled], ReaderContext] | None = None
+        for question in build.conversation.questions:
+            retrieval = self.record(keys[question.id])
+            found = memories.read(retrieval.get("memories", ())) if retrieval else []
+            failure = failed_ingest if not retrieval else retrieval if "error" in retrieval else None
+            if not build.participant.control and any(memory.foreign for memory in found):
+                failure = _FOREIGN
+            if retrieval and build.participant.fixed == FULL_CONTEXT and not full:
+                everything = memories.read(range(build.conversation.turn_count))
+                full = everything, memories.fit(everything, math.inf)
+            for budget in self.options.budgets:
+                attempt = Attempt(build, question, budget, retrieval, failure, found)
+                attempts.append(attempt)
+                if retrieval and not failure:
+                    whole = found[: retrieval.get("whole")]
+                    attempt.memories, attempt.context = full or (found, memories.fit(whole, budget))
+                    self._score(attempt, memories)
+                    self.advance(attempt, pay=False)
+        return attempts, memories.traceable()
 
-    def stages_left(self, state: QuestionState) -> list[str]:
-        stages = [(RETRIEVE, True, state.retrieval), (ANSWER, self.reader, state.answer)]
-        stages.append((JUDGE, self.judge, state.judgement))
-        return [] if state.error else [stage for stage, wanted, done in stages if wanted and not done]
+    def advance(self, attempt: Attempt, *, pay: bool, until: str = JUDGE) -> None:
+        """Fill in the answer and its label."""
+        question, repeat = attempt.question, attempt.build.repeat
+        if self.reader and attempt.context and not attempt.answer:
+            attempt.answer = self.reader.answer(question, attempt.context.text, repeat, pay=pay)
+        if self.judge and until == JUDGE and isinstance(attempt.answer, ModelReply) and not attempt.judgement:
+            attempt.judgement = self.judge.judge(question, attempt.answer.text, repeat, pay=pay)
 
-    def _retrieval_key(self, build: MemoryBuild, ingest_key: str, question: Query) -> str:
-        is_gold = build.handle.control and build.handle.name == GOLD_EVIDENCE
-        evidence = build.conversation.evidence(question) if is_gold else None
-        asked = (question.id, question.text, question.time, self.options.top_k, evidence)
-        return self.cache.key(RETRIEVE, build.handle.identity, ingest_key, *asked)
+    def stages_left(self, attempt: Attempt) -> list[str]:
+        if attempt.failure or isinstance(attempt.answer, Refusal):
+            return []
+        done = {RETRIEVE: attempt.retrieval, ANSWER: attempt.answer, JUDGE: attempt.judgement}
+        return [stage for stage in self.stages if not done[stage]]
 
-    def _look_up_later_stages(self, state: QuestionState) -> None:
-        budget = math.inf if is_full_context(state.build) else self.options.context_tokens
-        state.context = fit(map(state.build.text, state.memories), budget, self.options.count_tokens)
-        if self.reader:
-            state.answer = self.cache.get(self.answer_request(state)[0])
-            self.look_up_judgement(state)
-
-
-def is_full_context(build: MemoryBuild) -> bool:
-    return build.handle.control and build.handle.name == FULL_CONTEXT
+    def _score(self, attempt: Attempt, memories: BuildMemories) -> None:
+        question, found, context = attempt.question, attempt.memories, attempt.context
+        assert context
+        inside = memories.within(found, context)
+        for name, score in (
+            (schema.EVIDENCE_RECALL, memories.evidence_recall),
+            (schema.ANSWER_RECALL, memories.answer_recall),
+        ):
+            attempt.scores[name] = recall = score(question, inside)
+            nothing_to_add = recall in (1, None) or (len(inside) == len(found) and not context.cut)
+            attempt.unbudgeted[name] = recall if nothing_to_add else score(question, found)
+        attempt.scores[schema.CONTEXT_TOKENS] = context.tokens
+        if attempt.unbudgeted[schema.EVIDENCE_RECALL] and attempt.build.participant.fixed != FULL_CONTEXT:
+            attempt.evidence_ranks = memories.evidence_ranks(question, found)

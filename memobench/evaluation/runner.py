@@ -1,220 +1,256 @@
-"""Seeing an evaluation through: the stages that are left, in order, each on disk as it finishes."""
+"""Seeing an evaluation through: the steps that are left, in order, each on disk as it finishes."""
 
 from __future__ import annotations
 
-import sys
 import threading
 import warnings
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-from tqdm.auto import tqdm
 
 from .. import schema
 from ..errors import MemobenchError, MemobenchWarning
-from ..files.journal import Journal, Record
-from ..measure import stamp
-from .calls.scheduling import RemoteCalls, StageTask, TaskQueue, WorkLostError
-from .calls.spending import SYSTEMS, RunStopped, Spending
-from .candidates.remembering import MemoryJob
+from ..files.journal import Journal
+from ..measure.progress import Progress
+from ..models.remote import RemoteCalls
+from ..models.session import ModelSession
+from .builds import BuildRunner
+from .folder import EARLIER, EvaluationFolder
+from .journal import ANSWER, INGEST, JUDGE, RETRIEVE
 from .judge_check import JudgeTest
-from .output.folder import EvaluationFolder
-from .output.frame import Provenance
-from .output.outcome import EvaluationOutcome
-from .output.rows import EvaluationRows
-from .plan import EvaluationPlan, MemoryBuild, QuestionState
-from .records import ANSWER, INGEST, JUDGE, RETRIEVE
+from .outcome import EvaluationOutcome, dropped_warnings
+from .plan import Attempt, EvaluationPlan, MemoryBuild
+from .recall import GIVEN_UP
+from .rows import EvaluationRows
+from .samples import Provenance, drop_questions
+from .tasks import StageTask, TaskQueue
 
 
 class EvaluationRunner:
+    """`prepare` takes in what is already done and pays nothing, and `run` does the rest."""
+
     def __init__(
         self,
         plan: EvaluationPlan,
         test: JudgeTest | None,
-        spending: Spending,
+        session: ModelSession,
         remote: RemoteCalls | None,
         provenance: Provenance,
         folder: Path,
     ) -> None:
-        self._plan, self._test, self._spending, self._remote = plan, test, spending, remote
-        self._provenance = provenance
-        self._builds = plan.builds()
-        self._rows = EvaluationRows(plan, self._builds)
-        self._folder = EvaluationFolder(folder, provenance.run)
-        self._outcome = EvaluationOutcome(plan, test, spending)
-        self._left: dict[int, list[str]] = {}  # the stages that each question's row still needs
+        self._plan, self._test, self._session, self._remote = plan, test, session, remote
+        self._provenance, self._builds = provenance, plan.builds()
+        self.outcome = EvaluationOutcome(plan, session.budget)
+        self._rows = EvaluationRows(plan, self._builds, session)
+        self._folder = EvaluationFolder(folder, provenance.run, by_budget=len(plan.options.budgets) > 1)
+        self._systems = BuildRunner(plan, session, remote, provenance, self.outcome)
+        self._left: dict[MemoryBuild, dict[int, list[str]]] = {}  # the steps that each row still needs
+        self._troubled: list[MemoryBuild] = []
         self._lock = threading.RLock()
-        self._bar: Any = None
+        self._bar = Progress(0, wanted=False)
+        self._closed = False
+        self.warnings: list[str] = []
 
-    def run(self, journal: Journal, progress: bool | None) -> tuple[pd.DataFrame, EvaluationOutcome]:
-        pending = {build: left for build in self._builds if (left := self._load(build))}
-        self._check_ready(pending)
-        self._plan.cache.write_to(journal)
-        self._folder.begin(self._samples())
-        total = sum(map(len, self._left.values()))
-        shown = (
-            stamp.in_notebook() or bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
-        )
-        self._bar = tqdm(total=total, unit="step", disable=not shown, delay=0 if progress else 1, leave=False)
+    def prepare(self) -> None:
+        if outdated := self._plan.journal.outdated:
+            self._folder.keep_earlier_results()
+            warnings.warn(
+                f"{self._folder.path}: an earlier release wrote this folder, and could not tell when a "
+                f"candidate had changed. Its {outdated:,} steps cannot be reused, so this call pays for them "
+                f'again. Nothing is deleted: its results stay in "{EARLIER}"',
+                MemobenchWarning,
+                stacklevel=4,
+            )
+        with self._folder.new_details():
+            for build in self._builds:
+                self._note_reuse(build, self._refresh(build))
+            self._troubled = self._systems.troubled(self._needing(RETRIEVE))
+            self._check_ready()
+
+    def run(self, journal: Journal, progress: bool | None) -> pd.DataFrame:
+        """Return the samples, which are also saved. After Ctrl-C, `outcome.stopped` says so."""
+        plan, outcome = self._plan, self.outcome
+        plan.journal.write_to(journal)
+        interrupted = False
         try:
-            self._work(self._plan.in_running_order([*pending]))
+            if self._left or (self._test and self._test.pending()):
+                self._folder.begin(self._samples())
+                total = len(plan.data.questions) * len(plan.participants) * plan.options.repeats
+                total *= len(plan.options.budgets) * len(plan.stages)
+                left = sum(len(stages) for rows in self._left.values() for stages in rows.values())
+                self._bar = Progress(total, wanted=progress, done=total - left)
+                self._work()
         except KeyboardInterrupt:
-            self._outcome.interrupted = True
+            interrupted = True
         finally:
             with self._lock:  # a call that was left behind may yet return, and must write nothing
-                self._plan.cache.journal = None
+                self._closed = True
                 self._bar.close()
+                outcome.stopped = self._why_stopped(interrupted)
+                if not outcome.stopped:
+                    identities = [(step.client.role, step.client.identity) for step in plan.models]
+                    plan.journal.finish(
+                        [*identities, *((one.name, one.identity) for one in plan.participants)]
+                    )
+                plan.journal.write_to(None)
                 samples = self._samples()
                 try:
                     self._folder.write(samples)
                 except MemobenchError as error:
-                    self._outcome.problems.append(f"the samples are not saved: {error}")
-        return samples, self._outcome
+                    self.warnings.append(f"the samples are not saved: {error}")
+        if interrupted:
+            outcome.stopped = "interrupt"
+        return samples
 
-    def _load(self, build: MemoryBuild) -> set[str]:
-        """Take in what the journal has of a build, and return the stages that are left."""
-        states = self._refresh(build)
-        left = {stage for state in states for stage in self._plan.stages_left(state)}
-        reused = self._outcome.reused
-        reused[INGEST] += RETRIEVE not in left
-        for state in states:
-            done = {RETRIEVE: state.retrieval, ANSWER: state.answer, JUDGE: state.judgement}
-            reused.update(stage for stage, record in done.items() if record)
-        return left
-
-    def _check_ready(self, pending: Mapping[MemoryBuild, set[str]]) -> None:
-        plan, stages = self._plan, set().union(*pending.values())
-        for handle, build in {one.handle: one for one in pending if RETRIEVE in pending[one]}.items():
-            if self._remote:
-                self._remote.pack(handle, f'candidate "{handle.name}"')
-            if not handle.control:
-                handle.check_ready(build.conversation, plan.options.timeout)
-        if plan.reader and ANSWER in stages:
-            plan.reader.check_ready()
-        if plan.judge and (JUDGE in stages or (self._test and self._test.pending())):
-            plan.judge.check_ready()
-
-    def _work(self, pending: Sequence[MemoryBuild]) -> None:
-        concurrency = self._plan.options.concurrency
-        if self._test:
-            self._bar.set_description_str("testing the judge")
-            TaskQueue(self._test.tasks(), self._spending.stop).run(concurrency)
+    def _work(self) -> None:
+        concurrency, stop = self._plan.options.concurrency, self._session.budget.stop
+        if self._test and self._test.pending():
+            self._bar.describe("testing the judge")
+            TaskQueue(self._test.tasks(), stop).run(concurrency)
             # Said at once, while the user can still stop the run.
-            if not self._spending.capped and not (check := self._test.result()):
-                warnings.warn(check.warning(), MemobenchWarning, stacklevel=4)
-        tasks = (
-            StageTask(
-                partial(self._remember, build), id(build.handle.source) if build.handle.shared else None
-            )
-            for build in pending
+            if self._test.failed():
+                warnings.warn(self._test.result().warning(), MemobenchWarning, stacklevel=5)
+                self._test.warned = True
+        for build in self._troubled:
+            self._run_builds([build], alone=True)
+        self._run_builds(
+            [build for build in self._left if build not in self._troubled], alone=concurrency == 1
         )
-        TaskQueue(tasks, self._spending.stop).run(concurrency)
 
-    def _remember(self, build: MemoryBuild) -> Iterator[StageTask]:
+    def _run_builds(self, builds: Sequence[MemoryBuild], *, alone: bool) -> None:
+        def task(build: MemoryBuild) -> StageTask:
+            shared = (candidate := build.participant.candidate) and candidate.shared
+            return StageTask(partial(self._recall, build, alone), id(candidate.source) if shared else None)
+
+        tasks = map(task, self._plan.in_running_order(builds))
+        TaskQueue(tasks, self._session.budget.stop).run(self._plan.options.concurrency)
+
+    def _recall(self, build: MemoryBuild, alone: bool) -> Iterator[StageTask]:
         plan = self._plan
-        states = plan.states(build)
-        if wanted := [state for state in states if RETRIEVE in plan.stages_left(state)]:
-            self._bar.set_description_str(f"{build.handle.name}, {build.conversation.id}", refresh=False)
-            try:
-                self._ingest_and_retrieve(build, wanted)
-            finally:
-                states = self._refresh(build)
-        for state in states:
-            if state.context and plan.stages_left(state):
-                yield StageTask(partial(self._answer_and_judge, state))
+        self._describe(build)
+        try:
+            self._systems.run(build, alone=alone, step=partial(self._bar.advance, len(plan.options.budgets)))
+        finally:
+            attempts = self._refresh(build)
+        for attempt in attempts:
+            if attempt.context and plan.stages_left(attempt):
+                yield StageTask(partial(self._answer_and_judge, attempt))
 
-    def _ingest_and_retrieve(self, build: MemoryBuild, wanted: Sequence[QuestionState]) -> None:
-        plan, options = self._plan, self._plan.options
-        keys: dict[str | None, str] = {state.question.id: state.key for state in wanted}
-        keys[None] = plan.ingest_key(build)
-        session = {schema.SESSION: self._provenance.run, schema.CONCURRENCY: options.concurrency}
-
-        def deliver(item: str | None, result: Record) -> None:
-            with self._lock:
-                self._add(keys[item], INGEST if item is None else RETRIEVE, result | session)
-                if item is None:
-                    self._log(self._rows.set_ingest(build))
-
-        questions = [state.question for state in wanted]
-        origin = self._provenance.started_at.timestamp()
-        job = MemoryJob(build.handle, build.conversation, questions, options.top_k, options.timeout, origin)
-        if not self._remote:
-            job.run(self._spending, deliver)
-            return
-        # Another machine cannot ask before each call, so a system that spends is lent all that is left.
-        metered = build.handle.usage is not None
-        with self._spending.reserve(SYSTEMS, None if metered else 0) as reservation:
-            allowance = reservation.held_usd if metered and options.max_cost_usd is not None else None
-            packed = self._remote.pack(job, f'candidate "{build.handle.name}"')
-            try:
-                results, reservation.cost_usd, capped = self._remote.call(
-                    MemoryJob.run_elsewhere, packed, allowance
-                )
-            except WorkLostError as error:
-                reservation.cost_usd = None if metered else 0
-                self._outcome.problems.append(f'the executor lost work of "{build.handle.name}" ({error})')
+    def _answer_and_judge(self, attempt: Attempt) -> None:
+        for stage in self._plan.stages_left(attempt):
+            self._plan.advance(attempt, pay=True, until=stage)
+            if stage in self._plan.stages_left(attempt):
                 return
-        for result in results:
-            deliver(*result)
-        if capped:
-            self._spending.stop(capped=True)
-            raise RunStopped
+            with self._lock:
+                if not self._closed:
+                    self._update(attempt.build, [attempt])
+                    self._folder.log_answer(attempt)
+            self.outcome.count(stage)
+            self._bar.advance(1)
+            self._describe(attempt.build)
 
-    def _answer_and_judge(self, state: QuestionState) -> None:
-        plan, name = self._plan, state.build.handle.name
-        if plan.reader and not state.answer:
-            key, prompt = plan.answer_request(state)
-            if reply := plan.reader.ask(prompt, name):
-                state.answer = self._add(key, ANSWER, reply)
-                plan.look_up_judgement(state)
-                self._update(state)
-        if plan.judge and state.answer and not state.judgement:
-            key, prompt = plan.judge_request(state)
-            if reply := plan.judge.ask(prompt, name):
-                state.judgement = self._add(key, JUDGE, reply)
-                self._update(state)
+    def _describe(self, build: MemoryBuild) -> None:
+        parts = (build.participant.name, build.conversation.id, self.outcome.spend_text())
+        self._bar.describe(", ".join(filter(None, parts)))
 
-    def _add(self, key: str, stage: str, result: Record) -> Record:
+    def _refresh(self, build: MemoryBuild) -> list[Attempt]:
+        attempts, traceable = self._plan.attempts(build)
         with self._lock:
-            record = self._plan.cache.add(key, stage, result)
-            self._outcome.made[stage] += 1
-            self._bar.set_postfix_str(self._outcome.spend_text(), refresh=False)
-            self._bar.update(stage != INGEST)
-        return record
+            if not self._closed:
+                self._rows.note_traceable(build, traceable)
+                self._folder.log_rows([self._rows.set_ingest(build)], {})
+                self._update(build, attempts)
+                self._folder.log_retrievals(
+                    build, attempts, traceable=not self._rows.blanks(build.participant)
+                )
+        return attempts
 
-    def _refresh(self, build: MemoryBuild) -> list[QuestionState]:
-        states = self._plan.states(build)
-        with self._lock:
-            self._rows.note_sources(states)
-            self._rows.set_ingest(build)
-            for state in states:
-                self._update(state)
-        return states
+    def _update(self, build: MemoryBuild, attempts: Sequence[Attempt]) -> None:
+        rows, left = [*map(self._rows.set_question, attempts)], self._left.setdefault(build, {})
+        for (position, _), attempt in zip(rows, attempts, strict=True):
+            if stages := self._plan.stages_left(attempt):
+                left[position] = stages
+            else:
+                left.pop(position, None)
+            if attempt.failure:
+                name, (kind, message) = build.participant.name, attempt.failure["error"]
+                self.outcome.first_error.setdefault(name, f"{kind} in {message}")
+                if kind == GIVEN_UP and not attempt.retrieval:
+                    self.outcome.given_up.setdefault(name, attempt.failure["why"])
+        if not left:
+            del self._left[build]
+        self._folder.log_rows(rows, self._rows.blanks(build.participant))
 
-    def _update(self, state: QuestionState) -> None:
-        with self._lock:
-            position = self._rows.set_question(state)
-            self._left[position] = self._plan.stages_left(state)
-            self._folder.set_details(position, self._rows.details(state))
-            self._log(position)
+    def _note_reuse(self, build: MemoryBuild, attempts: Sequence[Attempt]) -> None:
+        reused, first = self.outcome.reused, self._plan.options.budgets[0]
+        done = {
+            INGEST: all(attempt.retrieval or attempt.failure for attempt in attempts),
+            RETRIEVE: sum(attempt.budget == first and bool(attempt.retrieval) for attempt in attempts),
+            ANSWER: sum(bool(attempt.answer) for attempt in attempts),
+            JUDGE: sum(bool(attempt.judgement) for attempt in attempts),
+        }
+        reused.update({stage: int(count) for stage, count in done.items()})
+        if any(done.values()):
+            self._systems.note_finished(build)
+            self.outcome.reused_from[build.participant.name] = None
 
-    def _log(self, position: int) -> None:
-        self._folder.log_row(position, self._rows.results(position))
+    def _needing(self, stage: str) -> list[MemoryBuild]:
+        return [build for build, rows in self._left.items() if any(stage in left for left in rows.values())]
+
+    def _check_ready(self) -> None:
+        """Name a missing key, extra or server before anything is paid for."""
+        plan = self._plan
+        for who in {build.participant: None for build in self._needing(RETRIEVE)}:
+            if self._remote:
+                self._remote.pack(who.candidate, f'candidate "{who.name}"')
+            if who.candidate and not who.control and who.name not in self.outcome.given_up:
+                self._systems.check_ready(who)
+        if plan.reader and self._needing(ANSWER):
+            plan.reader.client.check_ready()
+        if plan.judge and (self._needing(JUDGE) or (self._test and self._test.pending())):
+            plan.judge.client.check_ready()
+
+    def _skipped(self) -> set[MemoryBuild]:
+        return {build for build in self._builds if build.participant.name in self.outcome.left_out}
+
+    def _missing(self) -> int:
+        skipped = self._skipped()
+        return sum(len(rows) for build, rows in self._left.items() if build not in skipped)
+
+    def _why_stopped(self, interrupted: bool) -> str | None:
+        if not self._missing() and not (self._test and self._test.pending()):
+            return None
+        return "interrupt" if interrupted else "cap" if self._session.budget.capped else "outage"
 
     def _samples(self) -> pd.DataFrame:
-        outcome, options = self._outcome, self._plan.options
-        outcome.missing = Counter(stages[0] for stages in self._left.values() if stages)
-        samples = self._provenance.samples(self._rows.all(), self._rows.measures(), outcome.stopping)
-        settings = {name: getattr(options, name) for name in ("repeats", "concurrency", "timeout", "seed")}
-        cases = [
-            {"name": case, "candidate": handle.name, "settings": handle.settings}
-            for case in (schema.EVALUATE_QUESTION, schema.EVALUATE_INGEST)
-            for handle in self._plan.handles
-        ]
+        plan, outcome, test = self._plan, self.outcome, self._test
+        present = [one for one in plan.participants if one.name not in outcome.left_out]
+        if not present:
+            raise MemobenchError(
+                "; ".join(f'"{name}" did not start: {why}' for name, why in outcome.left_out.items())
+            )
+        outcome.missing = self._missing()
+        if any(question.evidence for question in plan.data.questions):
+            outcome.without_evidence = [one.name for one in present if self._rows.blanks(one)]
+        samples = self._provenance.samples(
+            self._rows.all(self._skipped()), self._rows.measures(), outcome.stopping
+        )
+        lost = drop_questions(samples, self._rows.refusals, judge_failed=bool(test and test.failed()))
+        self.warnings = [*dropped_warnings(self._rows.refusals, lost["unreliable"])]
+        self.warnings += [test.result().warning()] if test and test.failed() and not test.warned else []
+        settings = {
+            name: getattr(plan.options, name) for name in ("repeats", "concurrency", "timeout", "seed")
+        }
         settings["executor"] = self._remote.name if self._remote else None
-        samples.attrs[schema.STAMPS] = self._provenance.stamp(settings, cases, outcome.for_stamp(samples))
+        cases = [
+            {"name": case, "candidate": one.name, "settings": one.settings}
+            for case in (schema.EVALUATE_QUESTION, schema.EVALUATE_INGEST)
+            for one in present
+        ]
+        judged = {"judge_test": test.result().for_stamp() if test and not test.pending() else None}
+        samples.attrs[schema.STAMPS] = self._provenance.stamp(
+            settings, cases, outcome.for_stamp(samples) | lost | judged
+        )
         return samples

@@ -1,17 +1,15 @@
-"""The scores that need no judge: F1, abstention and the recall of evidence."""
+"""The scores that need no judge. Each is a small function of a question and what came back for it."""
 
 import re
-import string
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from functools import cache, lru_cache
+from collections.abc import Callable, Container, Sequence
 from statistics import fmean
 
+from .. import schema
 from ..corpora.corpus import Query
 from .data import LOCOMO
+from .words import Words, words_for
 
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_DROPPED_WORDS = re.compile(r"\b(?:a|an|the|and)\b")
 _LOCOMO_REFUSAL = re.compile("no information available|not mentioned", re.IGNORECASE)
 _REFUSAL = re.compile(
     rf"{_LOCOMO_REFUSAL.pattern}|\bno (?:\w+ )?(?:information|mention|record)\b"
@@ -32,39 +30,49 @@ def abstains(answer: str) -> bool:
     return bool(_REFUSAL.search(answer))
 
 
-def f1(answer: str, question: Query, rules: str | None) -> float:
-    """Return the answer's F1 against the gold answer, as LoCoMo's authors define it.
+def gold_answers(question: Query, rules: str | None) -> list[str]:
+    """Return the answers that are right. An unanswerable question has none."""
+    golds = [gold for gold in (question.answer, *question.alternatives) if gold and question.answerable]
+    explained = rules == LOCOMO and question.category == "open-domain"
+    return [gold.partition(";")[0] for gold in golds] if explained else golds
+
+
+def f1(answer: str, question: Query, rules: str | None) -> float | None:
+    """Return the overlap of the answer's words with those of the best gold answer.
 
     >>> f1("She paints sunsets", Query("q", "Her hobby?", answer="painting"), None)
     0.5
     """
     if not question.answerable:
         return float(bool((_LOCOMO_REFUSAL if rules == LOCOMO else _REFUSAL).search(answer)))
-    gold = question.answer or ""
-    if rules == LOCOMO and question.category == "open-domain":
-        gold = gold.partition(";")[0]
-    if rules == LOCOMO and question.category == "multi-hop":
-        return fmean(max(word_f1(given, part) for given in answer.split(",")) for part in gold.split(","))
-    return word_f1(answer, gold)
+    overlap = _f1_by_parts if rules == LOCOMO and question.category == "multi-hop" else word_f1
+    return max(
+        (overlap(answer, gold, words_for(rules)) for gold in gold_answers(question, rules)), default=None
+    )
 
 
-def word_f1(answer: str, gold: str) -> float:
-    given, wanted = _stems(answer), _stems(gold)
+def word_f1(answer: str, gold: str, words: Words) -> float:
+    given, wanted = Counter(words(answer)), Counter(words(gold))
     shared = (given & wanted).total()
     return 2 * shared / (given.total() + wanted.total()) if shared else 0.0
 
 
-def _stems(text: str) -> Counter[str]:
-    return Counter(map(_stemmer(), _DROPPED_WORDS.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()))
+def _f1_by_parts(answer: str, gold: str, words: Words) -> float:
+    return fmean(max(word_f1(given, part, words) for given in answer.split(",")) for part in gold.split(","))
 
 
-@cache
-def _stemmer() -> Callable[[str], str]:
-    from nltk.stem import PorterStemmer  # slow to import, and a run without a reader needs none
+def answer_recall(context: Sequence[Container[str]], question: Query, rules: str | None) -> float | None:
+    """Return the share of the best gold answer's words that are among the words of some memory.
 
-    return lru_cache(maxsize=2**16)(PorterStemmer().stem)
+    >>> answer_recall([{"she", "paint"}, {"oslo"}], Query("q", "What?", answer="painting sunsets"), None)
+    0.5
+    """
+    golds = filter(None, (set(words_for(rules)(gold)) for gold in gold_answers(question, rules)))
+    found = (sum(any(word in held for held in context) for word in gold) / len(gold) for gold in golds)
+    return max(found, default=None)
 
 
-def evidence_recall(evidence: Collection[Iterable[int]], retrieved: set[int]) -> float | None:
-    """Return the share of the evidence, each given as its turns, of which a turn was retrieved."""
-    return fmean(not retrieved.isdisjoint(turns) for turns in evidence) if evidence else None
+ANSWER_SCORES: dict[str, Callable[[str, Query, str | None], float | None]] = {
+    schema.F1: f1,
+    schema.ABSTAINED: lambda answer, question, rules: float(abstains(answer)),
+}

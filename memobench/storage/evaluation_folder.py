@@ -1,5 +1,6 @@
 """Reading the folder that `mb.evaluate` writes, also while it runs or after it was killed."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Final
@@ -39,14 +40,50 @@ def read_samples(folder: Path) -> pd.DataFrame:
     return samples
 
 
-def read_details(folder: Path, samples: pd.DataFrame) -> dict[tuple[str, str, int], Record]:
-    """Return the texts of the latest call, by candidate, item and repeat."""
+def read_details(folder: Path, samples: pd.DataFrame) -> dict[tuple[Any, ...], Record]:
+    """Return the texts of the latest call, by candidate, item, repeat and, if there are several, budget."""
     if not (folder / DETAILS).is_file():
         raise MemobenchError(f"{folder}: {DETAILS} is missing; run the evaluation again, which costs nothing")
-    return {
-        (record[schema.CANDIDATE], record[schema.ITEM], record[schema.PROCESS]): record
-        for record in _records(folder / DETAILS, EVALUATION_DETAILS, samples)
-    }
+    details: dict[tuple[Any, ...], Record] = {}
+    conversations: defaultdict[int, _Texts] = defaultdict(_Texts)
+    for record in _records(folder / DETAILS, EVALUATION_DETAILS, samples):
+        if "texts" in record:
+            conversations[record["conversation"]].add(record)
+            continue
+        if "conversation" in record:  # version 1 wrote the texts out in each line
+            conversations[record.pop("conversation")].fill_in(record)
+        key = (schema.CANDIDATE, schema.ITEM, schema.PROCESS, *["budget"] * ("budget" in record))
+        details.setdefault(tuple(record[name] for name in key), {}).update(record)
+    return details
+
+
+class _Texts:
+    """One conversation's texts, to which the lines of its questions refer."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, str] = {}
+        self._texts: dict[str, str] = {}
+        self._memories: dict[tuple[Any, ...], Record] = {}
+
+    def add(self, record: Record) -> None:
+        self._ids |= record["ids"]
+        self._texts |= record["texts"]
+
+    def fill_in(self, record: Record) -> None:
+        evidence, ranks = record["evidence"], record.pop("evidence_ranks")
+        record["evidence"] = [self._ids[str(source)] for source, _ in evidence]
+        record["evidence_text"] = ["\n".join(self._texts[str(n)] for n in turns) for _, turns in evidence]
+        if record["retrieved"] is None:
+            record["retrieved"] = [{"text": "(the whole conversation)", "sources": [], "is_evidence": True}]
+        else:
+            keys = ((one, one) if isinstance(one, int) else one for one in record["retrieved"])
+            record["retrieved"] = [self._memory(rank in ranks, *key) for rank, key in enumerate(keys)]
+
+    def _memory(self, is_evidence: bool, text: object, *sources: int) -> Record:
+        if (key := (is_evidence, text, *sources)) not in self._memories:
+            ids = [self._ids[str(source)] for source in sources]
+            self._memories[key] = {"text": self._texts[str(text)], "sources": ids, "is_evidence": is_evidence}
+        return self._memories[key]
 
 
 def _records(path: Path, kind: Format, samples: pd.DataFrame) -> Iterator[Record]:

@@ -1,6 +1,6 @@
 import pytest
 
-from memobench.adapters.models import retries
+from memobench.models import retries
 
 
 @pytest.fixture(autouse=True)

@@ -24,6 +24,7 @@ def conversations(number=2, **fields):
     """Each has two chats of two turns, and a question for each turn."""
     chats, questions = {}, []
     for name in (f"person{n}" for n in range(number)):
+        again = " again," * len(chats)  # or equal prompts would share one reply
         turns = [Turn(f"answer_{topic}", name, "user", f"My {topic} is {it}.") for topic, it in FACTS.items()]
         chats[name] = [
             Chat(f"answer_chat{n}", datetime(2024, 5, n + 1), turns[2 * n : 2 * n + 2]) for n in (0, 1)
@@ -31,7 +32,7 @@ def conversations(number=2, **fields):
         questions += [
             Query(
                 f"{name}/{topic}",
-                f"Which {topic}?",
+                f"Which{again} {topic}?",
                 grades={f"answer_{topic}": 1},
                 answer=it,
                 category="recall",

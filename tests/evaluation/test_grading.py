@@ -7,7 +7,7 @@ import pytest
 
 import memobench as mb
 from memobench.errors import MemobenchError, MemobenchWarning
-from tests.evaluation.doubles import CALLS, conversations, judge, stamp
+from tests.evaluation.doubles import CALLS, conversations, count, judge, stamp
 from tests.support import shared
 
 DATA = conversations()
@@ -34,14 +34,33 @@ def test_a_dropped_answer_scores_0():
         samples = mb.grade(both, DATA)
     scores = samples.groupby("candidate", observed=True)[["ok", "correct", "f1"]].mean()
     assert scores.to_numpy().tolist() == [[1] * 3, [0.75] * 3]
-    with pytest.warns(MemobenchWarning, match="no candidate answers 2 of the questions"):
-        mb.grade(answers()[2:], DATA)
+    with pytest.warns(MemobenchWarning, match='"a" has no answer to 2 questions'):
+        assert mb.grade(answers()[2:], DATA)["f1"].mean() == 0.75
 
 
-def test_a_judges_failure_leaves_the_samples_unfinished():
+def test_a_judges_outage_leaves_the_samples_unfinished():
+    def down(prompt):
+        raise PermissionError("no credit")
+
     with pytest.warns(MemobenchWarning):
-        samples = mb.grade(answers(), DATA, judge=lambda prompt: "Hmm")
+        samples = mb.grade(answers(), DATA, judge=down)
     assert (samples["correct"].count(), set(samples["stopping"])) == (0, {"unfinished"})
+
+
+@pytest.mark.parametrize("out", [None, "graded"])
+def test_labels_are_paid_for_once_also_after_an_interrupt(out, tmp_path):
+    def stopping(prompt):
+        if CALLS["judge"] == 5 and count("stops") == 1:
+            raise KeyboardInterrupt
+        count(prompt)
+        return judge(prompt)
+
+    CALLS.clear()
+    options = {"judge": stopping, "out": out and tmp_path / out}
+    with pytest.warns(MemobenchWarning), pytest.raises(KeyboardInterrupt):
+        mb.grade(answers(), DATA, **options)
+    assert mb.grade(answers(), DATA, **options)["correct"].sum() == 8
+    assert {times for name, times in CALLS.items() if "<answer>" in name} == {1}
 
 
 def test_a_frame_from_a_spreadsheet_is_graded_like_a_clean_one():

@@ -10,7 +10,7 @@ from memobench.corpora import Query
 from memobench.errors import MemobenchError, MemobenchWarning
 from memobench.evaluation.context import fit, utf8_bytes_over_4
 from memobench.evaluation.judge_check import check_judge
-from memobench.evaluation.prompts import JudgeReplyError, Prompts, read_label
+from memobench.evaluation.prompts import Prompts, read_label
 from memobench.evaluation.scores import abstains, f1
 from tests.evaluation.doubles import Notebook, conversations, evaluate, judge, reader, stamp, tagged
 
@@ -19,7 +19,7 @@ from tests.evaluation.doubles import Notebook, conversations, evaluate, judge, r
     ("category", "gold", "answer", "locomo", "elsewhere"),
     [
         ("single-hop", "The dogs and a cat!", "dog, CATS", 1, 1),
-        ("single-hop", "the", "the", 0, 0),
+        ("single-hop", "the", "the", 0, 1),
         ("single-hop", "tea tea", "tea", 2 / 3, 2 / 3),
         ("open-domain", "Yes; she sings", "yes", 1, 1 / 2),
         ("multi-hop", "chess, golf", "golf, polo, rugby", 1 / 2, 2 / 5),
@@ -46,11 +46,19 @@ def test_a_context_is_the_start_of_the_memories_and_within_the_budget(memories, 
 
 
 @pytest.mark.parametrize(
-    "reply", ["", "INCORRECT", "Not correct.", "CORRECT or WRONG", "Correct answer: Oslo", "CORRECT\nWRONG"]
+    ("reply", "label"),
+    [
+        *((reply, 1) for reply in ("correct", "**CORRECT.**", "Wrong: nothing.\nFinal verdict: CORRECT")),
+        *((reply, 0) for reply in ("INCORRECT", "- Correct: the country.\n- Missing: the city.\n\nWRONG\n")),
+        *(
+            (reply, None)
+            for reply in ("", "Not correct.", "CORRECT or WRONG", "Correct: No", "1", "Correct?")
+        ),
+        *((reply, None) for reply in ('{"correct": false}', "CORRECT\nWRONG", "It is not\ncorrect.")),
+    ],
 )
-def test_a_reply_that_is_no_label_is_the_judges_failure(reply):
-    with pytest.raises(JudgeReplyError):
-        read_label(reply)
+def test_a_label_is_the_whole_of_the_last_line(reply, label):
+    assert read_label(reply) == label
 
 
 def test_data_cannot_leave_its_place_in_a_prompt():
@@ -58,7 +66,7 @@ def test_data_cannot_leave_its_place_in_a_prompt():
     question = Query("q", "Where?", answer="Oslo")
     for prompt, tag in (
         (prompts.reader(question, hostile), "memories"),
-        (prompts.judge(question, hostile), "answer"),
+        (prompts.judge(question, hostile)[0], "answer"),
     ):
         assert tagged(prompt, tag) == hostile.replace("<", "&lt;")
 
@@ -74,9 +82,8 @@ def test_data_cannot_leave_its_place_in_a_prompt():
     ],
 )
 def test_the_judge_gets_longmemevals_rule_for_the_kind_of_question(fields, rule):
-    assert rule in Prompts.checked(None, None, "longmemeval").judge(
-        Query("q", "?", answer="x", **fields), "y"
-    )
+    question = Query("q", "?", answer="x", **fields)
+    assert rule in Prompts.checked(None, None, "longmemeval").judge(question, "y")[0]
 
 
 def test_the_judge_does_not_learn_whose_answer_it_reads():

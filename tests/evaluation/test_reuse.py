@@ -2,18 +2,15 @@
 
 import functools
 import os
-import shutil
 import signal
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import memobench as mb
-from memobench.corpora.identity import source_of
 from memobench.errors import MemobenchError, MemobenchWarning
 from memobench.files.journal import Journal
 from tests.evaluation.doubles import (
@@ -31,7 +28,8 @@ from tests.evaluation.doubles import (
 )
 from tests.support import ROOT
 
-ONE_CANDIDATE = {"remember": 4, "retrieve": 8, "read": 8, "judge": 8}
+RECALLED = {"remember": 4, "retrieve": 8}
+READ = {**RECALLED, "read": 8}  # the answers are the same as before, and so are their labels
 
 
 @pytest.fixture
@@ -53,7 +51,7 @@ def test_the_same_call_again_makes_none_and_says_so(again, capsys):
 
 def test_a_new_candidate_runs_alone_and_its_times_are_a_separate_run(again, tmp_path):
     samples = again({"notebook": Notebook, "all": Everything})
-    assert CALLS == ONE_CANDIDATE
+    assert CALLS == READ
     designs = mb.compare(questions(samples), metric=["median", "correct"])["design"]
     assert designs.tolist() == ["separate", "per-query"]
     again({"all": Everything})
@@ -64,7 +62,7 @@ def test_a_new_reader_or_budget_retrieves_nothing(again):
     again(reader=lambda prompt: reader(prompt))
     assert CALLS == {"read": 8}  # the answers are the same, and so are their labels
     again(context_tokens=2)
-    assert CALLS == {"read": 8, "judge": 8}
+    assert (CALLS["read"], CALLS["retrieve"]) == (8, 0)
 
 
 def test_a_new_judge_reads_nothing(again):
@@ -79,33 +77,17 @@ def test_a_changed_source_setting_or_conversation_is_run_anew(again):
         return made
 
     again({"notebook": Everything})
-    assert CALLS == ONE_CANDIDATE
-    for depth, calls in ((1, ONE_CANDIDATE), (1, {}), (2, ONE_CANDIDATE)):
+    assert CALLS == READ
+    for depth, calls in ((1, RECALLED), (1, {}), (2, RECALLED)):
         again({"notebook": functools.partial(tuned, [depth])})
         assert calls == CALLS
     again(data=conversations(3))
     assert (CALLS["remember"], CALLS["read"]) == (2, 4)
 
 
-def test_a_function_is_known_by_its_constants_but_not_by_its_state():
-    def model(name):
-        calls = 0
-
-        def ask(prompt):
-            nonlocal calls
-            calls += 1
-            return name
-
-        return ask
-
-    used = model("small")
-    used("Hello")
-    assert source_of(used) == source_of(model("small")) != source_of(model("large"))
-
-
 def test_fresh_runs_a_candidate_or_a_model_again_and_is_then_kept(again):
     again(fresh=["notebook"])
-    assert CALLS == ONE_CANDIDATE
+    assert CALLS == RECALLED
     again(fresh=["reader"])
     assert CALLS == {"read": 8}
     again()
@@ -118,8 +100,9 @@ def test_a_dry_run_calls_and_writes_nothing_and_foretells_the_calls(tmp_path):
     assert not CALLS
     assert not options["out"].exists()
     evaluate(**options)
-    assert plan["calls"].sum() == CALLS.total()
-    assert plan["cost_usd"].sum() == pytest.approx((CALLS["read"] + CALLS["judge"]) / 100)
+    # Each right answer is also a planted one, whose label it shares.
+    assert plan["calls"].sum() == CALLS.total() + 8
+    assert plan["cost_usd"].sum() == pytest.approx((CALLS["read"] + CALLS["judge"] + 8) / 100)
     assert plan["cost_usd"].isna().tolist() == [True, True, False, False, False]
     done = evaluate(dry_run=True, **options)
     assert (done["calls"].sum(), done["reused"].tolist()) == (0, plan["calls"].tolist())
@@ -179,23 +162,28 @@ def test_another_runs_samples_are_not_overwritten(tmp_path):
         evaluate(out=tmp_path)
 
 
-def test_without_out_only_an_unfinished_run_leaves_a_journal(tmp_path):
+def test_without_out_replies_are_kept_and_so_is_an_unfinished_runs_journal(tmp_path):
+    asked = []
+
     def interrupted(prompt):
-        if count("asked") == 3 and stop:
+        asked.append(prompt)
+        if len(asked) == 8 + 3:
             raise KeyboardInterrupt
         return reader(prompt)
 
     def kept():
         return [*(tmp_path / "cache/evaluations").iterdir()]
 
-    stop = []
     evaluate(reader=interrupted)
-    assert kept() == []
-    stop.append(True)
-    with pytest.warns(MemobenchWarning, match="interrupted.*call it again with out=") as warned:
-        assert set(evaluate(reader=interrupted)["stopping"]) == {"interrupted"}
+    evaluate(reader=interrupted)
+    assert (kept(), CALLS["read"]) == ([], 0)
+    with (
+        pytest.warns(MemobenchWarning, match="interrupted.*call it again with out=") as warned,
+        pytest.raises(KeyboardInterrupt),
+    ):
+        evaluate(reader=interrupted, fresh=["reader"])
+    assert set(mb.load(kept()[0])["stopping"]) == {"interrupted"}
     assert str(kept()[0]) in str(warned[0].message)
-    stop.clear()
     evaluate(reader=interrupted, out=kept()[0])
     assert CALLS["read"] == 6
 
@@ -218,7 +206,7 @@ doubles.evaluate(reader=doubles.reader, judge=doubles.judge, out=sys.argv[1])
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
 @pytest.mark.parametrize(
     ("stage", "call", "ingested_again", "answered"),
-    [("remember", 4, 1, 4), ("retrieve", 7, 2, 4), ("read", 6, 0, 5), ("judge", -2, 0, 7)],
+    [("remember", 4, 1, 4), ("retrieve", 7, 2, 4), ("read", 6, 0, 5), ("judge", 3, 0, 0)],
 )
 def test_a_killed_run_goes_on_and_repeats_no_finished_call(stage, call, ingested_again, answered, tmp_path):
     evaluate(reader=reader, judge=judge)
@@ -250,25 +238,7 @@ def test_dask_makes_the_calls_while_the_journal_and_the_cap_stay_here(tmp_path):
     assert (read + CALLS["read"], questions(samples)["f1"].sum(), set(samples["concurrency"])) == (8, 8, {3})
 
 
-class StoredModel:
-    """Its source is part of the keys in journal-v1.jsonl, so it must stay as it is."""
-
-    def __call__(self, prompt):
-        count("model")
-        return "CORRECT"
-
-
-@pytest.mark.filterwarnings("ignore:the judge failed")
-def test_a_journal_of_version_1_is_reused_whole(tmp_path):
-    shutil.copy(Path(__file__).with_name("journal-v1.jsonl"), tmp_path / "journal.jsonl")
-    data = conversations(1).select(questions=["person0/pet"])
-    samples = evaluate({}, data, controls=["bm25"], reader=StoredModel(), judge=StoredModel(), out=tmp_path)
-    assert not CALLS
-    assert stamp(samples)["reused"] == {"ingest": 1, "retrieve": 1, "answer": 1, "judge": 1}
-    assert questions(samples)[["correct", "evidence_recall"]].to_numpy().tolist() == [[1, 1]]
-
-
 def test_a_newer_journal_is_refused(tmp_path):
-    (tmp_path / "journal.jsonl").write_text('{"format": "memobench-evaluation-journal", "version": 2}\n')
+    (tmp_path / "journal.jsonl").write_text('{"format": "memobench-evaluation-journal", "version": 3}\n')
     with pytest.raises(MemobenchError, match=r"journal\.jsonl.*[Uu]pgrade"):
         evaluate(out=tmp_path)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from ...adapters.memories.sqlite_memory import SqliteMemory
-from ...corpora.corpus import Query
-from ...errors import MemobenchError, suggest
-from ...protocols import Chat, Memory
-from ..data import Conversation, EvaluationData
+from ..corpora.corpus import Query
+from ..errors import MemobenchError, suggest
+from ..protocols import Chat
+from .data import Conversation, EvaluationData
 
 NO_MEMORY, BM25, GOLD_EVIDENCE, FULL_CONTEXT = CONTROLS = (
     "no memory",
@@ -25,18 +24,10 @@ class FixedMemory:
     def remember(self, chat: Chat) -> None:
         pass
 
-    def retrieve(self, question: Query, top_k: int) -> list[Memory]:
-        conversation = self._conversation
-        positions: Iterable[int] = range(conversation.turn_count) if self._name == FULL_CONTEXT else ()
-        if self._name == GOLD_EVIDENCE:
-            positions = sorted(
-                {n for one in conversation.evidence(question) for n in conversation.turns(one)}
-            )
-        return [Memory(conversation.text(n), (conversation.hidden_id(n),)) for n in positions]
-
-
-def make_control(name: str, conversation: Conversation) -> object:
-    return SqliteMemory() if name == BM25 else FixedMemory(name, conversation)
+    def turns(self, question: Query) -> list[int]:
+        """Return the turns to store. The full context is the same for every question, and is not stored."""
+        evidence = self._conversation.evidence(question) if self._name == GOLD_EVIDENCE else ()
+        return sorted({position for source in evidence for position in self._conversation.turns(source)})
 
 
 def chosen_controls(wanted: str | Iterable[str] | None, data: EvaluationData, taken: list[str]) -> list[str]:

@@ -1,25 +1,30 @@
 """Turning rows into the samples table, with its stamp."""
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from operator import methodcaller
 from typing import Any
 
 import pandas as pd
 
-from ... import schema
-from ...corpora.corpus import Query
-from ...files.redaction import redact_settings
-from ...measure import stamp
-from ..data import EvaluationData
-from ..scores import abstains, f1
+from .. import schema
+from ..corpora.corpus import Query
+from ..files.redaction import redact_settings
+from ..measure import stamp
+from ..metrics import is_score
+from .data import EvaluationData
 
 Row = dict[str, Any]
 SUITE = "evaluate"
 _LABEL_DTYPES = {
     **dict.fromkeys((schema.SESSION, schema.CLUSTER, schema.CATEGORY, schema.LABELS), "category"),
+    **dict.fromkeys((schema.TERMS, schema.IDENTITY), "category"),
     **dict.fromkeys((schema.CONTROL, schema.ANSWERABLE, schema.HEADLINE, schema.DOUBTED), "bool"),
+    schema.PENDING: "bool",
+    schema.PARAM_BUDGET: "float64",
 }
+_MOST_DROPPED = 0.1  # of the questions, past which a score decides nothing
 
 
 def question_columns(data: EvaluationData, question: Query) -> Row:
@@ -33,19 +38,34 @@ def question_columns(data: EvaluationData, question: Query) -> Row:
     }
 
 
-def answer_scores(data: EvaluationData, question: Query, answer: str) -> Row:
-    return {schema.F1: f1(answer, question, data.rules), schema.ABSTAINED: float(abstains(answer))}
-
-
-def failure_columns(error: Sequence[str], scores: Iterable[str] = ()) -> Row:
-    failure = {schema.OK: False, schema.ERROR_TYPE: error[0], schema.ERROR_MESSAGE: error[1]}
+def failure_columns(kind: str, reason: str, scores: Iterable[str] = ()) -> Row:
+    failure = {schema.OK: False, schema.ERROR_TYPE: kind, schema.ERROR_MESSAGE: reason}
     return failure | dict.fromkeys(scores, 0.0)
+
+
+def drop_questions(samples: pd.DataFrame, lost: Mapping[str, Collection[str]], judge_failed: bool) -> Row:
+    """Blank, for every candidate, each score's `lost` questions. Return what the stamp says of that."""
+    asked = samples[schema.CASE].eq(schema.EVALUATE_QUESTION)
+    unreliable = {schema.CORRECT: "judge failed"} if judge_failed else {}
+    dropped = pd.Series(False, index=samples.index)
+    for score, items in lost.items():
+        if items and score in samples:
+            rows = asked & samples[schema.ITEM].isin(items)
+            samples[score], dropped = samples[score].mask(rows), dropped | rows
+            if is_score(score) and len(items) > _MOST_DROPPED * samples.loc[asked, schema.ITEM].nunique():
+                unreliable.setdefault(score, "too many dropped")
+    if dropped.any():
+        samples[schema.DROPPED] = dropped
+    if unreliable:
+        samples[schema.UNRELIABLE] = _column([",".join(unreliable)] * len(samples), "category")
+    return {"dropped": sorted(set().union(*lost.values())), "unreliable": unreliable}
 
 
 class Provenance:
     """The run that one call of `evaluate` or `grade` makes."""
 
-    def __init__(self, data: EvaluationData) -> None:
+    def __init__(self, data: EvaluationData, terms: str | None = None) -> None:
+        self.terms = terms
         self.started_at = datetime.now(UTC)
         self.run = f"{self.started_at:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
         self._data, self._environment = data, stamp.environment()
@@ -68,15 +88,18 @@ class Provenance:
             schema.BACKEND: schema.REAL,
             schema.SHARED_CI: self._environment["shared_ci"],
             **({schema.LABELS: self._data.labels} if self._data.labels else {}),
+            **({schema.TERMS: self.terms} if self.terms else {}),
         }
-        present = set(defaults).union(*rows)
-        labels = {name: dtype for name, dtype in _LABEL_DTYPES.items() if name in present}
+        varying = set().union(*rows)
+        labels = {name: dtype for name, dtype in _LABEL_DTYPES.items() if name in varying or name in defaults}
         dtypes = {**schema.DTYPES, **labels, **dict.fromkeys(measures, "float64")}
         columns = {
-            name: _column([row.get(name, defaults.get(name)) for row in rows], dtype)
+            name: _column([*map(methodcaller("get", name, defaults.get(name)), rows)], dtype)
+            if name in varying
+            else _column([defaults.get(name)], dtype).repeat(len(rows))
             for name, dtype in dtypes.items()
         }
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns, copy=False)
 
     def stamp(
         self, settings: Mapping[str, Any], cases: Sequence[Mapping[str, Any]], evaluation: Mapping[str, Any]
@@ -97,6 +120,6 @@ class Provenance:
 
 def _column(values: list[Any], dtype: str) -> Any:
     if dtype != "category":
-        return pd.Series(values, dtype=dtype)
+        return pd.Series(values, dtype=dtype).array
     in_order = pd.Index([value for value in dict.fromkeys(values) if value is not None], dtype=str)
     return pd.Categorical(values, categories=in_order)

@@ -1,1 +1,0 @@
-"""Making calls: timeouts, retries, the cap on spending, threads and executors."""

@@ -1,1 +1,0 @@
-"""The systems under evaluation and the controls, and their ingesting and retrieving."""

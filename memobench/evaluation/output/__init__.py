@@ -1,1 +1,0 @@
-"""What an evaluation leaves: its samples, stamp, details and warnings."""
