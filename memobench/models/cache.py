@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +18,8 @@ from ..files.locking import locked
 FILE_NAME = "replies.sqlite"
 VERSION = 1
 _BUSY_S = 120
+_lock = threading.Lock()  # one for all caches, so that a fork can wait for them all
+_caches: "weakref.WeakSet[RequestCache]" = weakref.WeakSet()
 
 
 def digest(*parts: Any) -> str:
@@ -35,7 +39,6 @@ class RequestCache:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path, self._read_only = path.absolute(), read_only
         self._connection: sqlite3.Connection | None = None
-        self._lock = threading.Lock()
         self._closed = False
 
     def get(self, key: str) -> tuple[dict[str, Any], bytes | None] | None:
@@ -56,15 +59,17 @@ class RequestCache:
             pass
 
     def close(self) -> None:
-        with self._lock:
+        with _lock:
             self._closed = True
             self._disconnect()
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
-        with self._lock:
+        with _lock:
             try:
-                self._connection = self._connection or self._connect()
+                if self._connection is None:
+                    self._connection = self._connect()
+                    _caches.add(self)
                 yield self._connection
             except sqlite3.OperationalError as error:
                 raise cannot_write(self.path, OSError(str(error))) from error
@@ -109,3 +114,14 @@ class RequestCache:
             connection.close()
             raise MemobenchError(f"{self.path}: was written by a later release of memobench; upgrade")
         return version
+
+
+def _before_fork() -> None:
+    """A child that inherits an open SQLite file damages it, even through a connection of its own."""
+    _lock.acquire()
+    for cache in _caches:
+        cache._disconnect()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -73,7 +74,7 @@ class Meter:
         try:
             yield self
         finally:
-            if other_threads:
+            if other_threads and self in _active:
                 _active.remove(self)
             active_owner.reset(token)
 
@@ -148,3 +149,13 @@ def current() -> Meter | None:
     """Return the meter that a call on this thread belongs to, if that is certain."""
     found = suspects()
     return found[0] if len(found) == 1 else None
+
+
+def _forget_meters() -> None:
+    """A forked worker outlives the call during which it was started, and must not book to that."""
+    _active.clear()
+    active_owner.set(None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_meters)

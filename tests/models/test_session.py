@@ -1,5 +1,7 @@
 """The client, the meter, the cache and the budget, with plain functions as models."""
 
+import multiprocessing
+import operator
 import os
 import pickle
 import signal
@@ -7,8 +9,9 @@ import sqlite3
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -270,6 +273,24 @@ def test_a_call_may_run_on_an_executor_and_a_worker_shares_the_cache(tmp_path):
         assert session.client(READER, str.upper).ask("a").text == "A"
         with pickle.loads(pickle.dumps(session.for_worker(None))).open() as worker:
             assert worker.client(READER, str.upper).cached("a").text == "A"
+
+
+@pytest.mark.slow
+def test_a_worker_that_was_forked_during_one_run_shares_the_cache_of_the_next(tmp_path):
+    def ask_on_worker(worker, prompt):
+        with worker.open() as session:
+            return session.client(READER, str.upper).ask(prompt).replayed, meters.current()
+
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        remote = RemoteCalls(pool)
+        for prompt in "abc":
+            with ModelSession(tmp_path) as session, session.meter(0).active():
+                client = session.client(READER, str.upper)
+                client.ask(prompt)
+                packed = remote.pack(partial(ask_on_worker, session.for_worker(None)), "it")
+                assert remote.call(operator.call, packed, prompt) == (True, None)
+                remote.call(operator.call, packed, prompt * 2)
+                assert client.cached(prompt * 2)
 
 
 @pytest.mark.slow
