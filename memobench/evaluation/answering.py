@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ..corpora.corpus import Query
+from ..models.bills import total
 from ..models.client import ModelClient, ModelReply
 from ..models.failures import ModelFailure
 from .prompts import Prompts, read_label
@@ -49,7 +50,7 @@ class ModelStep:
                 return Refusal(f"the reply does not end in a line with only its label: {reply.text[-80:]!r}")
             scores.append(score)
             costs.append(reply.cost_usd)
-        return Judgement(fmean(scores), None if None in costs else sum(filter(None, costs)))
+        return Judgement(fmean(scores), total(costs))
 
     def outage_text(self) -> str:
         first, role = next(iter(self.outages)), self.client.role

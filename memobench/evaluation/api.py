@@ -102,7 +102,7 @@ def evaluate(
     folder = named_folder or unnamed / provenance.run
     # Replies outlast a folder that the user did not name, and are still there if it is named to go on.
     replies = None if folder.parent == unnamed else folder
-    limits = {"max_cost_usd": options.max_cost_usd, "timeout": options.timeout}
+    limits: dict[str, Any] = {"max_cost_usd": options.max_cost_usd, "timeout": options.timeout}
     with ModelSession(replies, **limits, remote=remote, read_only=dry_run) as session:
         clients = {role: session.client(role, model) for role, model in models.items()}
         participants = [one.identified(session) for one in participants]

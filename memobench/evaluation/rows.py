@@ -8,6 +8,7 @@ from itertools import count
 from .. import schema
 from ..candidates.candidate import USAGE as REPORTED
 from ..files.journal import Record
+from ..models.bills import total
 from ..models.client import ModelReply
 from ..models.meter import BILLS
 from ..models.session import ModelSession
@@ -67,7 +68,7 @@ class EvaluationRows:
                 for position, budget in enumerate(budgets, start=first):
                     row = {**shared, **columns, schema.ITERATION: number, **self._results[position], **blank}
                     questions.append(row | {schema.PARAM_BUDGET: budget} if len(budgets) > 1 else row)
-            own = {schema.CASE: schema.EVALUATE_INGEST, schema.ITEM: build.conversation.id}
+            own: Row = {schema.CASE: schema.EVALUATE_INGEST, schema.ITEM: build.conversation.id}
             own |= {schema.ANSWERABLE: True, schema.HEADLINE: True, schema.DOUBTED: False}
             ingests.append(
                 shared | own | {schema.ITERATION: build.position} | self._results[self._ingest[build]]
@@ -99,7 +100,7 @@ class EvaluationRows:
             row |= failure_columns(failure["error"][0], failure["reason"], self._scores_of(attempt))
         elif plan.reader:
             costs = [row.get(schema.COST_USD, 0), answer.cost_usd if isinstance(answer, ModelReply) else None]
-            row[schema.COST_USD] = None if None in costs else sum(costs)
+            row[schema.COST_USD] = total(costs)
         if isinstance(answer, ModelReply):
             row |= {
                 name: score(answer.text, question, plan.data.rules) for name, score in ANSWER_SCORES.items()
@@ -148,5 +149,5 @@ class EvaluationRows:
         row[schema.RETRY_CALLS] = record.get(schema.RETRY_CALLS, 0)
         if record.get(BILLS) and (candidate := build.participant.candidate):
             costs = [self._session.cost(record[BILLS], candidate.models), record.get(OWN_COST, 0)]
-            row[schema.COST_USD] = None if None in costs else sum(costs)
+            row[schema.COST_USD] = total(costs)
         return row

@@ -121,8 +121,9 @@ class EvaluationRunner:
 
     def _run_builds(self, builds: Sequence[MemoryBuild], *, alone: bool) -> None:
         def task(build: MemoryBuild) -> StageTask:
-            shared = (candidate := build.participant.candidate) and candidate.shared
-            return StageTask(partial(self._recall, build, alone), id(candidate.source) if shared else None)
+            candidate = build.participant.candidate
+            turns_on = id(candidate.source) if candidate and candidate.shared else None
+            return StageTask(partial(self._recall, build, alone), turns_on)
 
         tasks = map(task, self._plan.in_running_order(builds))
         TaskQueue(tasks, self._session.budget.stop).run(self._plan.options.concurrency)

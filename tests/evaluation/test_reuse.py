@@ -19,7 +19,6 @@ from tests.evaluation.doubles import (
     Notebook,
     Priced,
     conversations,
-    count,
     evaluate,
     judge,
     questions,
