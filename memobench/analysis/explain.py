@@ -20,6 +20,7 @@ from ..errors import MemobenchError, MemobenchWarning
 from ..files.text import PathLike
 from ..storage import evaluation_folder
 from ..storage.loading import load
+from . import evaluations
 from .records import Row, as_float, records, text_of
 
 QUESTION: Final = "question"
@@ -89,7 +90,9 @@ def outcomes(explained: pd.DataFrame) -> pd.Series[str]:
     cause = explained[CAUSE].astype(str)
     # What an earlier release stored has no such column.
     is_wrong = explained[WRONG] if WRONG in explained else cause.ne(UNKNOWN)
-    return cause.where(is_wrong | cause.eq(RIGHT), np.where(cause.eq(MISREAD), UNANSWERABLE, NOT_SCORED))
+    return cause.where(
+        is_wrong | cause.eq(RIGHT), cause.eq(MISREAD).map({True: UNANSWERABLE, False: NOT_SCORED})
+    )
 
 
 def cause_counts(explained: pd.DataFrame) -> pd.DataFrame:
@@ -103,7 +106,8 @@ def cause_counts(explained: pd.DataFrame) -> pd.DataFrame:
 
 def _asked(samples: pd.DataFrame) -> Iterator[tuple[dict[str, Any], Row]]:
     """Yield each question and check of an evaluation, with the columns that name it."""
-    asked = samples[samples[schema.CASE].isin(_ASKED)]
+    asked = evaluations.completed(schema.conform(samples))
+    asked = asked[asked[schema.CASE].isin(_ASKED)]
     names = [schema.CASE] * (asked[schema.CASE].nunique() > 1)
     names += [schema.CANDIDATE, schema.ITEM, schema.PROCESS, schema.CATEGORY]
     names += [name for name in schema.param_columns(asked) if asked[name].notna().any()]
@@ -163,7 +167,7 @@ def _evaluation_cause(row: Row, texts: Row) -> dict[str, Any]:
     else:
         recall, before_budget = as_float(row.get(schema.ANSWER_RECALL)), texts.get("retrieved_answer_recall")
     # An answer that the judge has yet to label is not settled by its F1.
-    unreliable = text_of(row, schema.UNRELIABLE).split(",")
+    unreliable = evaluations.unreliable_scores([text_of(row, schema.UNRELIABLE)])
     read_by = next((name for name in _RIGHT_FROM if name in row and name not in unreliable), None)
     score = as_float(row[read_by]) if read_by else recall
     if math.isnan(score):

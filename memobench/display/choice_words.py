@@ -290,7 +290,7 @@ def _cautions(ranking: Ranking) -> Iterator[str]:
         most = max(option.conversations for option in options)
         yield f"Of {most:,} conversations, the run stopped {runs}, and each verdict rests on the shared ones"
     if saved := max((one.get("saved") or 0 for one in stated), default=0):
-        yield f"Stopping early saved {names.format_percent(saved)} of the work"
+        yield f"Stopping early saved {units.format_percent(saved)} of the work"
 
 
 def _excluded(standing: Standing, ranking: Ranking) -> str:
@@ -336,7 +336,7 @@ def _amount(limit: Limit, value: float, low: float = math.nan, high: float = mat
     if metric in schema.BEHAVIOURS or (
         metrics.is_score(metric) and metrics.describe(metric).bounds == (0, 1)
     ):
-        return f"{100 * value:g}%" if value == limit.value else names.format_percent(value, low, high)
+        return f"{100 * value:g}%" if value == limit.value else units.format_percent(value, low, high)
     return units.format_estimate(metric, value, low, high)
 
 

@@ -1,11 +1,11 @@
 """The plain names of scores and controls, and scores as percentages."""
 
-import math
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 from .. import metrics, schema
 from . import units
+from .units import format_percent
 
 
 class ScoreWords(NamedTuple):
@@ -98,21 +98,6 @@ def candidate_name(name: str, is_control: bool) -> str:
     return _CONTROLS.get(name, name) if is_control else name
 
 
-def format_percent(
-    value: float, low: float = math.nan, high: float = math.nan, decimals: int | None = None
-) -> str:
-    """Return a share as a percentage, with its interval if it has one, and no digit that is only noise.
-
-    >>> format_percent(0.7292, 0.66, 0.801), format_percent(0.7292, 0.726, 0.732), format_percent(0.998)
-    ('73% (66–80%)', '72.9% (72.6–73.2%)', '99.8%')
-    """
-    if math.isnan(value):
-        return units.MISSING
-    decimals = _decimals(value, low, high) if decimals is None else decimals
-    text, *ends = (f"{100 * share:.{decimals}f}" for share in (value, low, high))
-    return f"{text}% ({ends[0]}–{ends[1]}%)" if low < high else f"{text}%"
-
-
 def format_scores(score: str, estimates: Sequence[tuple[float, float, float]]) -> list[tuple[str, str]]:
     """Return rivals' scores in the same digits: each figure alone, and its interval, which may be empty."""
     if metrics.describe(score).bounds != (0, 1) or any(
@@ -120,13 +105,8 @@ def format_scores(score: str, estimates: Sequence[tuple[float, float, float]]) -
     ):
         texts = [units.format_estimate(score, *one) for one in estimates]
     else:
-        decimals = _decimals(*estimates[0])
-        texts = [format_percent(*one, max(decimals, _decimals(one[0]))) for one in estimates]
+        decimals = units.percent_decimals(*estimates[0])
+        texts = [format_percent(*one, max(decimals, units.percent_decimals(one[0]))) for one in estimates]
     return [
         (figure, f" ({rest}" if rest else "") for figure, _, rest in (text.partition(" (") for text in texts)
     ]
-
-
-def _decimals(value: float, low: float = math.nan, high: float = math.nan) -> int:
-    looks_total = 0 < value < 0.005 or 0.995 <= value < 1
-    return int(looks_total or 0 < high - low < 0.02)

@@ -64,10 +64,16 @@ def metric_heading(metric: str) -> str:
     return label if label == metric or label[1:2].isdigit() else label[0].upper() + label[1:]
 
 
+def is_percentage(metric: str, value: float) -> bool:
+    """Tell whether a value is of a score that is declared to be a share, and so reads as a percentage."""
+    # An axis reaches a little past 1.
+    return metrics.is_score(metric) and metrics.describe(metric).bounds == (0, 1) and abs(value) < 1.5
+
+
 def unit_for(metric: str, value: float) -> Unit:
     """Return the largest unit in which `value` is at least 1."""
     measure = metrics.describe(metric)
-    if measure.kind == "count" and measure.bounds == (0, 1):
+    if (measure.kind == "count" and measure.bounds == (0, 1)) or is_percentage(metric, value):
         return _PERCENT
     choices = _SHOWN_IN.get(measure.unit, (_NO_UNIT,))
     if not value:
@@ -91,7 +97,7 @@ def format_value(
     """Return a metric's value with its unit; given its interval, with no digit that is only noise.
 
     >>> format_value("peak_mb", 0.25), format_value("ndcg@10", 0.68241), format_value("error_rate", 0.025)
-    ('256 kB', '0.6824', '2.5%')
+    ('256 kB', '68.2%', '2.5%')
     >>> format_value("cost_usd", 0.00000545), format_value("context_tokens", 1853.4)
     ('$0.00000545', '1,853')
     >>> format_value("p99", 12.3456, 9.1, 17.2)
@@ -101,8 +107,11 @@ def format_value(
     if math.isnan(value):
         return MISSING
     name, size = unit_for(metric, value)
+    if is_percentage(metric, value):
+        if as_float(low) < as_float(high):
+            return format_percent(value, decimals=percent_decimals(value, as_float(low), as_float(high)))
+        return f"{format_number(100 * value, 4 if 0.9995 <= value < 1 else 3)}%"
     if metrics.is_score(metric) and (not value or 0.001 <= abs(value) < 10):
-        # A score is exact for its queries, and is published with four decimals.
         return _fixed(value, 4)
     number = _fixed(value / size, _digits(name, value / size, (as_float(high) - as_float(low)) / size))
     if "." in number and (name in ("%", "", "B") or not value):
@@ -120,6 +129,8 @@ def format_estimate(metric: str, value: float | None, low: float | None, high: f
     text = format_value(metric, value, low, high)
     if not math.isfinite(value + low + high):
         return text
+    if is_percentage(metric, value):
+        return format_percent(value, low, high) if low < high else text
     name, size = unit_for(metric, value)
     decimals = _digits(name, value / size, (high - low) / size)
     if metrics.is_score(metric) and (not value or 0.001 <= abs(value) < 10):
@@ -153,7 +164,7 @@ def format_difference(
     """Return a signed difference, followed by its interval where it has one.
 
     >>> format_difference("ndcg@10", -0.0141, -0.0334, 0.0052)
-    '−0.014 (−0.033 to +0.005)'
+    '−1.4 points (−3.3 to +0.5)'
     """
     value, low, high = as_float(value), as_float(low), as_float(high)
     if math.isnan(value):
@@ -161,10 +172,33 @@ def format_difference(
     name, size = unit_for(metric, value)
     is_fraction = metrics.is_score(metric) and abs(value) < 10
     decimals = 3 if is_fraction else _digits(name, value / size, (high - low) / size)
+    if is_percentage(metric, value):
+        name, decimals = "points", 0 if high - low > 0.1 and abs(value) >= 0.02 else 1
     text = with_unit(_fixed(value / size, decimals, "+"), name)
     if not math.isfinite(low + high):
         return text
     return f"{text} ({_fixed(low / size, decimals, '+')} to {_fixed(high / size, decimals, '+')})"
+
+
+def format_percent(
+    value: float, low: float = math.nan, high: float = math.nan, decimals: int | None = None
+) -> str:
+    """Return a share as a percentage, with its interval if it has one, and no digit that is only noise.
+
+    >>> format_percent(0.7292, 0.66, 0.801), format_percent(0.7292, 0.726, 0.732), format_percent(0.998)
+    ('73% (66–80%)', '72.9% (72.6–73.2%)', '99.8%')
+    """
+    if math.isnan(value):
+        return MISSING
+    decimals = percent_decimals(value, low, high) if decimals is None else decimals
+    text, *ends = (f"{100 * share:.{decimals}f}" for share in (value, low, high))
+    return f"{text}% ({ends[0]}–{ends[1]}%)" if low < high else f"{text}%"
+
+
+def percent_decimals(value: float, low: float = math.nan, high: float = math.nan) -> int:
+    """Return 1 for a narrow interval, and for a share that would look like none or all. Otherwise 0."""
+    looks_total = 0 < value < 0.005 or 0.995 <= value < 1
+    return int(looks_total or 0 < high - low < 0.02)
 
 
 def format_share(share: float) -> str:

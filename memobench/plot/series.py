@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import metrics, schema
+from ..analysis.evaluations import calls_made
 from ..analysis.records import (
     Row,
     case_label,
@@ -50,7 +51,9 @@ def conformed(samples: pd.DataFrame) -> pd.DataFrame:
         raise MemobenchError(
             "this frame holds only summaries, no samples; mb.plot.percentiles and mb.plot.quality draw those"
         )
-    return schema.conform(samples)
+    if (made := calls_made(schema.conform(samples))).empty:
+        raise MemobenchError("the run stopped before any of these calls was made; make the same call again")
+    return made
 
 
 def split(frame: pd.DataFrame, keys: Sequence[str] | None = None) -> list[Series]:

@@ -101,7 +101,7 @@ def test_the_samples_alone_give_the_coarser_causes_and_no_texts(folder):
     ],
 )
 def test_the_judge_decides_where_there_is_one_and_the_evidence_where_there_is_no_reader(scores, cause):
-    found = causes(pd.DataFrame([{"case": "evaluate/question", "ok": True, **scores}]))
+    found = causes(pd.DataFrame([{"case": "evaluate/question", "duration_ms": 1, **scores}]))
     assert outcomes(found).tolist() == [cause]
     assert found["wrong"].tolist() == [cause not in ("right", "not scored", "unanswerable")]
 

@@ -57,7 +57,7 @@ def test_a_summary_has_units_and_scores_and_each_note_once(samples):
     before = summary.copy()
     text = text_table(summary)
     assert "µs" in text
-    assert text.count("0.6824 (") == 8
+    assert text.count("68.2%") == 8
     assert text.count("too few calls for a p99") == 1
     pd.testing.assert_frame_equal(summary, before)
 

@@ -28,7 +28,7 @@ IS_FASTER = "plain is 1.21× faster than porter (1.17–1.25)"
     ("rows", "sentence"),
     [
         ([FASTER, score("inconclusive")], f"{IS_FASTER}; the difference in quality is inconclusive"),
-        ([FASTER, score("worse", -0.05)], f"{IS_FASTER}, but plain retrieves worse (ndcg@10 −0.050)"),
+        ([FASTER, score("worse", -0.05)], f"{IS_FASTER}, but plain retrieves worse (ndcg@10 −5.0 points)"),
         ([FASTER, score("same")], f"{IS_FASTER}; the quality is the same"),
         (
             [row("worse", 3, 2, 4, metric="p99"), FASTER],
@@ -55,13 +55,16 @@ IS_FASTER = "plain is 1.21× faster than porter (1.17–1.25)"
             ],
             f"{IS_FASTER}; plain is 3.0× higher in cost (2.0–4.0)",
         ),
-        ([score("better", 0.1) | {"metric": "correct"}], "plain answers better than porter (correct +0.100)"),
+        (
+            [score("better", 0.1) | {"metric": "correct"}],
+            "plain answers better than porter (correct +10.0 points)",
+        ),
         (
             [score("same") | {"metric": "correct"}, score("better", 0.1) | {"metric": "evidence_recall"}],
-            "plain retrieves better than porter (evidence_recall +0.100)",
+            "plain retrieves better than porter (evidence_recall +10.0 points)",
         ),
         ([row("inconclusive")], "plain cannot be compared with porter in speed"),
-        ([score("better", 0.1)], "plain retrieves better than porter (ndcg@10 +0.100)"),
+        ([score("better", 0.1)], "plain retrieves better than porter (ndcg@10 +10.0 points)"),
         (
             [row("worse", 1.5, 1.4, 1.6, metric="peak_mb")],
             "plain is 1.50× higher than porter in peak memory (1.40–1.60)",

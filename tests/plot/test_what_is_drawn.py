@@ -237,3 +237,9 @@ def test_with_nothing_to_trade_the_tradeoff_shows_the_one_figure():
     ax = mb.plot.tradeoff(mb.choose(simulate({"slow": 2, "fast": 1})))
     assert [label.get_text() for label in ax.get_yticklabels()] == ["fast", "slow"]
     assert [y for _, y in marked(ax, "o", markerfacecolor="none")] == [0]
+
+
+def test_what_never_ran_is_no_call():
+    calls = {"duration_ms": [1.0, None, None, None], "ok": [True, False, True, True]}
+    samples = pd.DataFrame({"case": "evaluate/question", "pending": [False, False, True, True], **calls})
+    assert any("1 of 2 failed" in text.get_text() for text in mb.plot.distribution(samples).texts)

@@ -17,15 +17,15 @@ FAILED_TEST = {"right": 12, "wrong": 36, "right_accepted": 1.0, "wrong_accepted"
 def test_the_headline_leaves_out_adversarial_questions_and_shows_them_beside_it():
     choice, apart = conclusion(SAMPLES, "verdict")
     assert choice.startswith("Choose mine.")
-    assert "0.8000" in choice
+    assert "80%" in choice
     assert "leaves out 40 adversarial questions" in apart
-    assert "mine 0.5000" in apart
+    assert "mine 50%" in apart
     assert "adversarial (40, not in the headline) |\n" in markdown(SAMPLES, "categories")
 
 
 def test_candidates_are_held_to_the_keyword_search_among_the_controls():
     text = markdown(SAMPLES, "controls")
-    assert "gold evidence: correct 1.0000" in text
+    assert "gold evidence: correct 100%" in text
     verdicts = {line.split("|")[2].strip(): line for line in text.splitlines() if "| correct |" in line}
     assert list(verdicts) == ["mine", "theirs"]
     assert "| better |" in verdicts["mine"]

@@ -15,7 +15,17 @@ from ...errors import MemobenchError, suggest
 from .. import scales
 from ..canvas import beside, chart, tag
 from ..colours import ALARM, INK
-from ..series import Series, failure_note, having, in_rows, quantiles, sorted_values, split, without_warmup
+from ..series import (
+    Series,
+    conformed,
+    failure_note,
+    having,
+    in_rows,
+    quantiles,
+    sorted_values,
+    split,
+    without_warmup,
+)
 
 _SHARES = {columns.MEDIAN_MS: 0.5, columns.P95_MS: 0.95, columns.P99_MS: 0.99}
 _STAND_INS = (
@@ -47,7 +57,7 @@ def percentiles(
         samples = without_warmup(samples)
         found = split(samples)
     else:
-        samples = schema.conform(samples)
+        samples = conformed(samples)
         found = having(samples, metric)
     budgets = _budgets(budget, list(dict.fromkeys(str(series.keys[schema.CASE]) for series in found)))
     key = "Dashed line: the budget." if budgets else ""

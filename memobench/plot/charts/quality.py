@@ -87,7 +87,8 @@ def draw_quality(
                     panel.axhline(row - 0.5, color=GRID, linewidth=1)
                 shown += [mean, low, high]
             tops = [metrics.describe(score).bounds[1] for score in scores]
-            scales.fit(panel, "x", _SCORE, [*shown, *tops], log=False, from_zero=True, room=0.01)
+            scale = scores[0] if all(units.is_percentage(score, 0) for score in scores) else _SCORE
+            scales.fit(panel, "x", scale, [*shown, *tops], log=False, from_zero=True, room=0.01)
     return canvas.ax
 
 

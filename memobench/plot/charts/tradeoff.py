@@ -17,7 +17,7 @@ from .. import marks, scales
 from ..canvas import Canvas, beside, chart, corner_note, label_rows
 from ..colours import INK, MUTED
 from ..marks import PointLabels
-from ..series import Series, conformed
+from ..series import Series
 
 _KEY = "Lines through a point: its 95% intervals. Ring: the choice."
 Limits = Mapping[str, float]
@@ -63,7 +63,7 @@ def tradeoff(
         if quality is not None:
             raise MemobenchError("this frame holds a choice already; give quality to mb.choose")
         return draw_tradeoff(frame, frame, at_least or {}, at_most or {}, log, ax)
-    samples = conformed(frame)
+    samples = schema.conform(frame)
     chosen = choice.choose(samples, quality=quality, at_least=at_least, at_most=at_most)
     return draw_tradeoff(chosen, samples, at_least or {}, at_most or {}, log, ax)
 
