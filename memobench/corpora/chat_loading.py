@@ -22,7 +22,17 @@ from .formats.published import as_conversations, with_errata
 from .formats.queries import EvidenceIndex, read_queries
 from .formats.records import of_rows, open_records
 from .loading import load
-from .sources import Table, as_path, is_folder, name_of, opened, published_kind, unzipped
+from .sources import (
+    Table,
+    as_path,
+    beam_files,
+    beam_rows,
+    is_folder,
+    name_of,
+    opened,
+    published_kind,
+    unzipped,
+)
 
 
 def conversations(
@@ -32,7 +42,7 @@ def conversations(
     errata: Table | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> Conversations:
-    """Return the conversations in LoCoMo's or LongMemEval's file, or in your own chats, notes or corpus.
+    """Return the conversations in LoCoMo, LongMemEval or BEAM, or in your own chats, notes or corpus.
 
     `questions` is a table with `question`, and any of `id`, `answer`, `evidence`, `conversation`, `category`,
     `time` and `answerable`; it replaces the source's own. `errata` lists the questions whose answers are in
@@ -73,7 +83,7 @@ def sample_conversations() -> Conversations:
 def with_questions(data: Conversations, questions: Any, names: ColumnNames) -> Conversations:
     """Return `data` with the questions of a table in place of its own."""
     index = EvidenceIndex.of_chats(data.conversations)
-    table = read_queries(questions, names.queries, index)
+    table = read_queries(questions, names.queries, index, data.conversations)
     for question in table.queries.values():
         if not question.text.strip():
             raise MemobenchError(
@@ -89,7 +99,11 @@ def _from_source(source: Any, names: ColumnNames, besides: Sequence[Any]) -> tup
     with unzipped(source) as unpacked:
         if is_folder(unpacked) and beir.find_root(unpacked):
             return _from_corpus(load(source)), None
+        if data := beam_files(name, unpacked):
+            return data, None
         found = opened(unpacked, names.messages, names.documents)
+        if data := beam_rows(name, found):
+            return data, None
         if kind := published_kind(found):
             return as_conversations(name, kind, found.values(), found.where), None
         contents = read_contents(found, names, prefer_chats=True, besides=besides)
@@ -120,8 +134,10 @@ def _placed(questions: Iterable[Query], index: EvidenceIndex, where: object) -> 
     """Return the questions with their conversations, and with the evidence that is found there."""
     placed, unknown = [], []
     for question in (index.placed(one, where) for one in questions):
-        found = {cited: index.find(cited, str(question.conversation)) for cited in question.evidence}
+        name = str(question.conversation)
+        found = {cited: index.find(cited, name) for cited in question.evidence}
         unknown += [(question.id, cited) for cited, id in found.items() if id is None]
-        placed.append(replace(question, grades=dict.fromkeys(filter(None, found.values()), 1)))
+        ids = (one for id in found.values() if id for one in index.with_later_days(id, name))
+        placed.append(replace(question, grades=dict.fromkeys(ids, 1)))
     warn_of_evidence(where, unknown)
     return placed

@@ -57,7 +57,8 @@ class Conversations:
                 digest.update(encode([id, chat.id, chat.time, turns]).encode())
         for q in self.questions:
             fields = [q.id, q.text, q.evidence, q.category, q.conversation, q.answer, q.time, q.answerable]
-            digest.update(encode(fields).encode())
+            further = [[q.alternatives, q.rubric]] if q.alternatives or q.rubric else []
+            digest.update(encode(fields + further).encode())
         return digest.hexdigest()
 
     def select(

@@ -12,12 +12,12 @@ from ..errors import MemobenchError, suggest
 from ..files.text import File
 from .corpus import Corpus
 from .formats import beir, hdf5
-from .formats.documents import read_contents
+from .formats.documents import Contents, read_contents
 from .formats.fields import ColumnNames, is_list, is_nested, named
 from .formats.judged import from_tables
 from .formats.published import LEVELS, as_corpus
 from .formats.records import Records, open_records
-from .sources import Table, as_path, is_folder, name_of, opened, published_kind, unzipped
+from .sources import Table, as_path, beam_files, is_folder, name_of, opened, published_kind, unzipped
 
 SAMPLE = "agent-memories"
 
@@ -111,6 +111,15 @@ def _from_one_path(name: str, path: File, level: str | None, names: ColumnNames)
     if isinstance(path, Path) and path.suffix.lower() in hdf5.SUFFIXES:
         _refuse(path, level=level)
         return hdf5.read_hdf5(path)
+    if data := beam_files(name, path):
+        _refuse(path, level=level)
+        asked = [
+            {"id": q.id, "text": q.text, "conversation": q.conversation, "category": q.category}
+            | {"relevant": q.evidence, "answer": q.answer}
+            for q in data.questions
+            if q.evidence
+        ]
+        return from_tables(name, Contents(str(path), chats=data.conversations), asked, None, names)
     part = path.name.lower().startswith(("corpus.", "queries."))
     if part and isinstance(path, Path) and beir.has_qrels(path.parent):
         raise MemobenchError(

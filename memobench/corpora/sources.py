@@ -3,13 +3,14 @@
 import os
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..errors import MemobenchError
 from ..files.text import DAMAGED, File, damaged, unreadable
-from .formats import beir, notes, published
+from .chats import Conversations
+from .formats import beam, beir, published
 from .formats.fields import TableKind
 from .formats.records import Records, open_records
 
@@ -63,14 +64,24 @@ def opened(source: Any, *specs: TableKind) -> Any:
         return open_records(source, *specs)
     files = [entry for entry in beir.visible(source) if entry.name.lower().endswith(".json")]
     if len(files) == 1:
-        try:
+        with suppress(MemobenchError):  # reading the folder names it
             if published_kind(records := open_records(files[0], *specs)):
                 return records
-        except MemobenchError:
-            if not notes.files_in(source, notes.SUFFIXES):
-                raise
     return source
 
 
 def published_kind(source: object) -> published.Kind | None:
     return published.kind_of(source.first) if isinstance(source, Records) else None
+
+
+def beam_files(name: str, source: object) -> Conversations | None:
+    """Return BEAM, if `source` is its repository, a part of that, or its Parquet files."""
+    files = beam.files_of(source)
+    return beam.as_conversations(name, beam.entries_in(files), source) if files else None
+
+
+def beam_rows(name: str, source: object) -> Conversations | None:
+    """Return BEAM, if `source` is a table of the rows that its Parquet files have."""
+    if not (isinstance(source, Records) and beam.is_row(source.first)):
+        return None
+    return beam.as_conversations(name, ((place, "", row) for place, row in source.rows), source.where)

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 _BLANK = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "<na>")
-_TRUTH = {
+TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "ok", "pass", "wahr", "vrai", "verdadero"], True),
+    **dict.fromkeys(["vero", "verdadeiro", "waar", "prawda", "истина", "ja", "oui", "sí", "да", "是"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "fail", "falsch", "faux", "falso"], False),
+    **dict.fromkeys(["onwaar", "fałsz", "ложь", "nein", "non", "нет", "否"], False),
 }
 _SPACE_IN_NUMBER = "[ \u00a0\u202f'’]"
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?(e[-+]?\d{1,2})?", re.IGNORECASE)
@@ -81,7 +83,7 @@ def numbers(cells: pd.Series[str], mark: str) -> pd.Series[float]:
 
 
 def truths(cells: pd.Series[str]) -> pd.Series[Any]:
-    values = cells.str.lower().map(_TRUTH)
+    values = cells.str.lower().map(TRUTHS)
     if (wrong := values.isna() & ~is_blank(cells)).any():
         raise CellError(cells, wrong, "which is neither true nor false; write true or false")
     return values.astype("boolean")

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import re
 import tomllib
 import zipfile
 import zlib
@@ -61,8 +62,10 @@ def encoding_of(data: bytes) -> str:
     """Return the likeliest encoding. A few accents tell none apart, so Windows-1252 wins a near tie."""
     import chardet
 
-    era, size = chardet.EncodingEra.MODERN_WEB, len(data) or 1
-    found = chardet.detect_all(data, True, encoding_era=era, max_bytes=size, prefer_superset=True)
+    # Long stretches of ASCII say nothing, and would outweigh a few cells of Russian in an English sheet.
+    sample = re.sub(rb"([\t-~]{16})[\t-~]+([\t-~]{16})", rb"\1\2", data)
+    era, size = chardet.EncodingEra.MODERN_WEB, len(sample) or 1
+    found = chardet.detect_all(sample, True, encoding_era=era, max_bytes=size, prefer_superset=True)
     best = max(found, key=lambda one: one["confidence"] + 0.03 * (one["encoding"] == "Windows-1252"))
     return best["encoding"] or "utf-8"
 

@@ -76,7 +76,6 @@ def test_each_form_of_log_gives_the_same_turns_and_documents(tmp_path, name):
 def test_a_folder_of_logs_is_one_conversation_and_evidence_may_name_a_chat(tmp_path):
     for name in ("monday", "friday"):
         (tmp_path / f"{name}.jsonl").write_text(lines(SAID))
-    (tmp_path / "README.md").write_text("My chats")
     (tmp_path / "asked.jsonl").write_text(lines([{"question": "Where?", "evidence": ["monday"]}]))
 
     data = mb.corpora.conversations(tmp_path, questions=tmp_path / "asked.jsonl")
@@ -143,7 +142,11 @@ def test_what_is_wrong_is_named(source, questions, message):
 @pytest.mark.parametrize(
     "value",
     [
-        "2024-05-01T12:00+02:00",
+        "2024-05-01T10:00+02:00",
+        "May 1, 2024 10:00 PST",
+        "202405011000",
+        "2024年5月1日 10:00",
+        1714557600000000,
         "01.05.2024 10:00",
         "May 1st, 2024 10am",
         1714557600,
@@ -155,7 +158,9 @@ def test_a_clear_date_is_read(value):
     assert DateReader([value]).read(value) == datetime(2024, 5, 1, 10)
 
 
-@pytest.mark.parametrize("value", ["01/05/2024", "May 2024", "yesterday", "10:00", "7"])
+@pytest.mark.parametrize(
+    "value", ["01/05/2024", "Wed 01/05/2024 10:00", "24-05-01", "May 2024", "yesterday", "10:00", "7"]
+)
 def test_an_unclear_date_is_a_warning_and_no_guess(value):
     with pytest.warns(mb.MemobenchWarning, match=f'such as "{value}"'):
         data = mb.corpora.conversations([{**SAID[0], "time": value}])

@@ -26,8 +26,7 @@ def file(tmp_path):
 def test_a_folder_of_notes_and_its_zip(file, tmp_path):
     file("notes/tea.md", "---\r\ndate: 2024-03-01\r\n---\r\nCafé", "cp1252")
     file("notes/diary/2024-01-02.TXT", "Cycled", "utf-16")
-    for name in (".git/x.md", "settings.json", "photo.png"):
-        file(f"notes/{name}", "{}")
+    file("notes/.git/x.md", "hidden")
     asked = [{"question": "Tea?", "relevant": "tea", "answer": "coffee"}]
 
     corpus = mb.corpora.load(tmp_path / "notes", queries=asked)
@@ -40,6 +39,42 @@ def test_a_folder_of_notes_and_its_zip(file, tmp_path):
     assert mb.corpora.conversations(corpus).sha256 == data.sha256
     packed = shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "notes")
     assert mb.corpora.load(packed).documents == corpus.documents
+
+
+@pytest.mark.parametrize(
+    ("name", "head"),
+    [
+        ("journals/2024_03_09.md", ""),
+        ("2024/03/09.md", ""),
+        ("export-2026-01-01/202403091356 tea.md", ""),
+        ("March 9th, 2024.md", ""),
+        ("09.03.2024.txt", ""),
+        ("2024-03-09.md", "---\ndate: \ncreated: {{date}}\n---\n"),
+        ("tea.md", "\ufeff--- \nDate Created : '[[2024-03-09]]' # by hand\n--- \n"),
+        ("tea.md", '+++\ndate = "2024-03-09T23:00:00-08:00"\n+++\n'),
+    ],
+)
+def test_the_ways_to_date_a_note(file, tmp_path, name, head):
+    file(name, f"{head}Tea")
+    (chat,) = mb.corpora.conversations(tmp_path).conversations["main"]
+    assert f"{chat.time:%Y-%m-%d}" == "2024-03-09"
+
+
+@pytest.mark.parametrize(
+    "word", ["A sentence about tea. ", "茶が好きです。", "# Tea\n\nIt is green.\n\n", "x"]
+)
+def test_a_long_note_is_one_chat_of_passages_that_lose_nothing(file, tmp_path, word):
+    text = word * (5000 // len(word))
+    file("tea.md", text)
+    corpus = mb.corpora.load(tmp_path, queries=[{"question": "Tea?", "relevant": "tea.md"}])
+
+    data = mb.corpora.conversations(corpus)
+
+    (chat,) = data.conversations["main"]
+    assert [turn.id for turn in chat.turns] == [f"tea.md#{number}" for number in (1, 2, 3, 4)]
+    assert all(len(turn.text) <= 1500 and turn.text.startswith(word.strip()) for turn in chat.turns)
+    assert "".join("".join(turn.text for turn in chat.turns).split()) == "".join(text.split())
+    assert (len(corpus.documents), data.questions[0].evidence) == (1, (chat.id,))
 
 
 def test_an_empty_note_warns_and_too_many_are_refused(file, tmp_path, monkeypatch):
@@ -240,6 +275,15 @@ def test_ann_benchmarks_files_bring_their_neighbours_and_distance(hdf5):
     assert corpus.documents[1].embedding.tolist() == [9, 1]
     assert corpus.subset(2).queries[0].neighbours == ()
     assert mb.corpora.load(hdf5(np.bytes_("angular"), neighbors=None)).metric == "cosine"
+
+
+@pytest.mark.backend
+def test_a_zero_query_is_left_out_where_it_has_no_cosine(hdf5):
+    arrays = {"test": [[0.0, 0], [8, 0]], "neighbors": [[0], [1]]}
+    with pytest.warns(mb.MemobenchWarning, match="1 of the queries are zero vectors"):
+        (query,) = mb.corpora.load(hdf5("angular", **arrays)).queries
+    assert (query.id, query.neighbours) == ("q1", ("1",))
+    assert len(mb.corpora.load(hdf5(**arrays)).queries) == 2
 
 
 @pytest.mark.backend

@@ -32,10 +32,12 @@ def test_only_a_sound_array_is_read_entry_by_entry():
         ("cp1252", "Perché è così"),
         ("cp1250", "Mieszkam w Łodzi, w żółtym domu koło dworca"),
         ("cp1251", "Борис работает в Самаре"),
-        ("gbk", "我住在杭州，喜欢喝茶"),
+        ("gbk", "我住在杭州。我喜欢喝茶"),
         ("cp932", "私は東京に住んでいます"),
     ],
 )
-def test_a_sheet_is_read_in_the_code_page_of_its_country(tmp_path, encoding, text):
-    (tmp_path / "a").write_bytes(f"id;text\n1;{text}\n".encode(encoding))
-    assert read_text(tmp_path / "a") == f"id;text\n1;{text}\n"
+@pytest.mark.parametrize("english_rows", [0, 50])
+def test_a_sheet_is_read_in_the_code_page_of_its_country(tmp_path, encoding, text, english_rows):
+    sheet = "id;text\n" + "0;We went to the coast in the summer\n" * english_rows + f"1;{text}\n"
+    (tmp_path / "a").write_bytes(sheet.encode(encoding))
+    assert read_text(tmp_path / "a") == sheet

@@ -1,6 +1,7 @@
 """Finding the three files of the BEIR layout in a folder or a zip."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from ...errors import MemobenchError, suggest
 from ...files.text import File
@@ -18,7 +19,11 @@ def find_root(folder: File) -> File | None:
     """Return the folder that holds the documents: this one, or the only one inside it, as in BEIR's zips."""
     if "corpus" in _tables(folder):
         return folder
-    inner = [entry for entry in visible(folder) if entry.is_dir() and "corpus" in _tables(entry)]
+    entries = visible(folder)
+    if not isinstance(folder, Path):  # listing a folder of a zip goes through all of the zip's names
+        holders = {name.lower().partition("/corpus")[0] for name in folder.root.namelist()}
+        entries = [entry for entry in entries if f"{folder.at}{entry.name}".lower() in holders]
+    inner = [entry for entry in entries if entry.is_dir() and "corpus" in _tables(entry)]
     if len(inner) > 1:
         raise MemobenchError(f"{folder}: holds several corpora; pass the folder of one, such as {inner[0]}")
     return inner[0] if inner else None

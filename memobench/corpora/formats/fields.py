@@ -22,6 +22,7 @@ class TableKind:
         default_factory=dict
     )  # a line's fields, by their number
     seen: set[str] | None = None  # collects the folded names that it meets
+    given: Mapping[str, str] = field(default_factory=dict)  # the fields that `columns=` names, to that name
 
     def field_names(self, columns: Iterable[Any]) -> tuple[Any, ...]:
         """Return `columns`, with those that it knows under its own names."""
@@ -39,7 +40,9 @@ _QUERY_ID = ("queryid", "qid", "questionid", "topicid")
 _TEXT = ("text", "contents", "content", "body", "document", "memory")
 _SHARED = {"embedding": ("embedding", "vector"), "metadata": ("metadata",)}
 CONVERSATION = ("conversation", "conversationid")
+USER_ID = ("userid", "useruuid", "customerid", "accountid", "ownerid", "account")
 TIME = ("time", "timestamp", "date", "datetime", "createdat", "createtime", "sentat")
+_SENT = ("created", "ts", "sent", "datecreated", "timecreated", "createdtime", "sessiondate", "chatdate")
 
 # A document's other columns become its metadata, which the checksum covers: a new name here would change it.
 DOCUMENTS = TableKind(
@@ -52,20 +55,23 @@ QUERIES = TableKind(
     "queries",
     {
         "id": ("id", *_QUERY_ID),
-        "text": ("text", "query", "question", "userinput", "input"),
+        "text": ("query", "question", "text", "userinput", "input"),
         "category": ("category",),
         "conversation": CONVERSATION,
-        # Some tools keep a system's own output under "answer", beside the right one.
+        "user_id": (*USER_ID, "user", "username"),
+        # These serve `columns=`. Which column holds the gold answer is decided in answers.py.
         "answer": (
             *("groundtruth", "expectedanswer", "expectedoutput", "goldanswer", "referenceanswer"),
             *("reference", "answer", "expected"),
         ),
+        "alternatives": ("alternatives", "alternativeanswers", "aliases", "answeraliases"),
         "relevant": (
             *("relevant", "relevantids", "relevantid", "relevantdocs", "relevantdocids", "relevantdocuments"),
             *("evidence", "evidenceids", "expectedids", "goldids", "referencecontextids", "docids"),
         ),
         "time": (*TIME, "questiondate"),
-        "answerable": ("answerable",),
+        "answerable": ("answerable", "isanswerable"),
+        "unanswerable": ("unanswerable", "isunanswerable", "isimpossible"),
         "labels": ("labels",),
         **_SHARED,
     },
@@ -86,10 +92,13 @@ MESSAGES = TableKind(
     "messages",
     {
         "id": ("id", "messageid", "turnid", "uuid"),
-        "text": ("text", "content", "message", "value", "body", "utterance"),
+        "text": ("text", "content", "message", "value", "body", "utterance", "parts"),
         "role": ("role", "from", "sender"),
         "speaker": ("speaker", "author", "name"),
-        "time": TIME,
+        "type": ("messagetype", "type"),
+        "user_id": USER_ID,
+        "user": ("user", "username"),
+        "time": (*TIME, *_SENT),
         "chat": ("chat", "chatid", "session", "sessionid", "threadid"),
         "messages": ("messages", "chatmessages", "turns", "chats", "sessions", "conversations", "history"),
         "conversation": CONVERSATION,
@@ -114,13 +123,14 @@ class ColumnNames:
     def _applied(self, spec: TableKind) -> TableKind:
         if not self._pairs:
             return spec
-        names = dict(spec.names)
+        names, given = dict(spec.names), {}
         for theirs, ours in self._pairs:
             known = {**spec.names, **(_METADATA if spec is DOCUMENTS else {})}
             if name := next((n for n, usual in known.items() if n == ours or fold(ours) in usual), None):
                 names = {n: tuple(one for one in usual if one != fold(theirs)) for n, usual in names.items()}
                 names[name] = (fold(theirs), *names.get(name, ()))
-        return replace(spec, names=names, seen=self._seen)
+                given[name] = fold(theirs)
+        return replace(spec, names=names, seen=self._seen, given=given)
 
     def check_used(self) -> None:
         for theirs, _ in self._pairs:
@@ -132,7 +142,8 @@ def _ours_last(key: str, value: str) -> tuple[str, str]:
     """Return (their name, our name). A pair that makes sense only the other way round is turned."""
     fields = [name for spec in _SPECS for name in spec.names]
     usual = {name for spec in _SPECS for names in spec.names.values() for name in names}
-    for known in ({*map(fold, fields)}, usual):
+    # A column of the user's is far likelier to bear one of these names than to be mapped to it.
+    for known in ({*map(fold, fields)} - {"type", "user", "userid"}, usual):
         if fold(value) in known:
             return key, value
         if fold(key) in known:
@@ -141,7 +152,12 @@ def _ours_last(key: str, value: str) -> tuple[str, str]:
 
 
 def fold(name: object) -> str:
-    return re.sub(r"[\W_]", "", str(name)).casefold()
+    return _folded(str(name))
+
+
+@lru_cache(maxsize=1024)
+def _folded(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
 
 
 @lru_cache(maxsize=256)
@@ -169,7 +185,12 @@ def listed(names: Iterable[object], joint: str = " and ") -> str:
 
 
 def is_blank(value: object) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
+    """Tell a gap: None, spaces, or what pandas puts in their place."""
+    if isinstance(value, str):
+        return not value.strip()
+    if isinstance(value, float):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def as_id(value: object, place: str) -> str:
@@ -185,8 +206,7 @@ def optional_id(value: object, place: str) -> str | None:
 
 
 def as_category(value: object) -> str | None:
-    missing = is_blank(value) or (isinstance(value, float) and math.isnan(value))
-    return None if missing else str(value).strip().removesuffix(".0")
+    return None if is_blank(value) else str(value).strip().removesuffix(".0")
 
 
 def as_grade(value: Any, place: str) -> int:
@@ -202,7 +222,7 @@ def as_grade(value: Any, place: str) -> int:
 def as_text(value: object, place: str) -> str:
     if isinstance(value, list | dict):
         raise MemobenchError(f"{place}: expected text, got a {type(value).__name__}; join it into one text")
-    return "" if value is None else str(value)
+    return value if isinstance(value, str) else "" if is_blank(value) else str(value)
 
 
 def is_list(value: object) -> bool:

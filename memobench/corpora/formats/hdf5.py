@@ -8,6 +8,7 @@ from ...errors import MemobenchError
 from ...files.text import too_large
 from ...protocols import Document
 from ..corpus import Corpus, Query
+from .problems import warn
 
 SUFFIXES = (".hdf5", ".h5")
 MAX_VECTORS = 20_000_000
@@ -46,11 +47,15 @@ def read_hdf5(path: Path) -> Corpus:
         )
     documents = [Document(str(row), "", vector) for row, vector in enumerate(train)]
     queries = []
-    for row, vector in enumerate(test):
+    has_direction = test.any(axis=1) | (metric != "cosine")
+    if not has_direction.all():
+        zeros = (~has_direction).sum()
+        warn(f"{path}: {zeros:,} of the queries are zero vectors, which have no cosine; left out")
+    for row in has_direction.nonzero()[0].tolist():
         found = [] if nearest is None else nearest[row].tolist()
         # FAISS pads a short list with -1.
         ids = tuple(documents[at].id for at in found if at >= 0)
-        queries.append(Query(f"q{row}", "", embedding=vector, neighbours=ids))
+        queries.append(Query(f"q{row}", "", embedding=test[row], neighbours=ids))
     return Corpus(path.stem, documents, queries, metric=metric)
 
 

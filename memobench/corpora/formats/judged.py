@@ -7,7 +7,7 @@ from typing import Any
 from ...errors import MemobenchError
 from ...protocols import Chat, Document
 from ..corpus import Corpus, Query
-from .documents import Contents, by_conversation, distinct, stated_conversation
+from .documents import Contents, by_conversation, conversations_of, distinct
 from .fields import ColumnNames, TableKind, as_grade, as_id, is_blank
 from .problems import warn
 from .queries import EvidenceIndex, read_queries
@@ -24,13 +24,14 @@ def from_tables(
     if queries is None and contents.questions:
         queries = of_rows(contents.where, contents.questions)
     if contents.chats:
-        index = EvidenceIndex.of_chats(contents.chats)
+        index, stated = EvidenceIndex.of_chats(contents.chats), set(contents.chats)
     else:
+        stated = set(filter(None, conversations_of([document for _, document in contents.documents])))
         index = EvidenceIndex({"": (document.id for _, document in contents.documents)})
     asked: dict[str, Query] = {}
     where, labels = "queries", None
     if queries is not None:
-        table = read_queries(queries, columns.queries, index, judged=qrels is None)
+        table = read_queries(queries, columns.queries, index, stated, judged=qrels is None)
         asked, where, labels = table.queries, table.where, table.labels
         _warn_of_blanks(asked.values(), "queries", where)
     judged_in = where
@@ -41,7 +42,7 @@ def from_tables(
             asked = {id: Query(id, "") for id in grades}
         _check_known(grades, asked, judged_in, "queries", "they are left out", index)
         asked = {id: replace(query, grades=grades.get(id, {})) for id, query in asked.items()}
-    documents, placed = _joined(contents, list(asked.values()), index, where)
+    documents, placed = _joined(contents, list(asked.values()), index, stated, where)
     _warn_of_blanks(documents, "documents", contents.where)
     _check_grades(placed, documents, judged_in)
     if qrels is None:
@@ -72,12 +73,11 @@ def read_grades(source: Any, spec: TableKind) -> Grades:
 
 
 def _joined(
-    contents: Contents, queries: list[Query], index: EvidenceIndex, where: str
+    contents: Contents, queries: list[Query], index: EvidenceIndex, stated: set[str], where: str
 ) -> tuple[list[Document], list[Query]]:
     """Return the documents, and the queries with grades under the documents' ids."""
     if contents.chats:
         return _by_conversation(by_conversation(contents), contents.chats, queries, index, where)
-    stated = {stated_conversation(document) for _, document in contents.documents} - {None}
     asked_apart = any(query.conversation for query in queries)
     if stated and asked_apart:
         parts = by_conversation(contents)
@@ -105,11 +105,13 @@ def _by_conversation(
 ) -> tuple[list[Document], list[Query]]:
     """Return one corpus of the parts. Evidence that names a chat becomes that chat's turns."""
     ids = [document.id for part in parts.values() for document in part]
-    repeat = len(set(ids)) < len(ids)
+    distinct_ids = set(ids)
+    repeat = len(distinct_ids) < len(ids)
     turns = {
         (name, chat.id): [turn.id for turn in chat.turns]
         for name, chats in conversations.items()
         for chat in chats
+        if chat.turns and chat.turns[0].id in distinct_ids  # else it is a note, which is one document
     }
 
     def full_id(conversation: str, id: str) -> str:
@@ -118,8 +120,8 @@ def _by_conversation(
     def joined(query: Query) -> Query:
         name, grades = str(query.conversation), {}
         for cited, grade in query.grades.items():
-            id = index.find(cited, name) or cited
-            grades.update({full_id(name, one): grade for one in turns.get((name, id), [id])})
+            for id in index.with_later_days(index.find(cited, name) or cited, name):
+                grades.update({full_id(name, one): grade for one in turns.get((name, id), [id])})
         if elsewhere := [id for id in query.evidence if id in index and not index.find(id, name)]:
             strays.append((query.id, elsewhere[0]))
         return replace(query, grades=grades, conversation=name if len(parts) > 1 else None)

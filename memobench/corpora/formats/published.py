@@ -87,7 +87,8 @@ def as_corpus(name: str, kind: Kind, entries: Iterable[Any], where: object, leve
     """Return the questions that have evidence, and their conversations' turns or chats as documents."""
     if kind == "locomo" and level == "session":
         raise MemobenchError(f"{where}: LoCoMo is judged by turn; leave out level")
-    documents, queries = [], []
+    documents: list[Document] = []
+    queries = []
     for history in _histories(kind, entries, where, captions=False):
         stored = {one.id: one for one in _documents(history, kind, level)}
         asked = [

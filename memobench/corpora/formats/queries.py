@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +12,9 @@ from ... import schema
 from ...errors import MemobenchError, suggest
 from ...protocols import Chat
 from ..corpus import Query
-from . import notes
+from . import langsmith, notes
+from .answers import gold_answers, gold_column
+from .chat_logs import begun_as
 from .dates import DateReader
 from .fields import (
     TableKind,
@@ -23,15 +25,14 @@ from .fields import (
     as_text,
     is_blank,
     is_list,
+    is_nested,
     optional_id,
 )
-from .records import open_records, read_rows
+from .records import fields_of, given_rows, open_records
 
 FORMAT_FIELD, FORMAT = "memobench_format", "questions-v1"
 # In a generated CSV file, an apostrophe keeps a spreadsheet from running a cell as a formula.
 GUARD = "'"
-
-_UNTRUE = ("false", "f", "no", "n", "0", "0.0")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class EvidenceIndex:
 
     def __init__(self, ids: Mapping[str, Iterable[str]]) -> None:
         self._conversations = dict.fromkeys(ids)
+        self._later_days: dict[tuple[str, str], list[str]] = {}
         self._ids: dict[str, dict[str, str]] = {}  # a name, to its conversations, to the id there
         for conversation, its in ids.items():
             for id in its:
@@ -55,12 +57,21 @@ class EvidenceIndex:
 
     @classmethod
     def of_chats(cls, conversations: Mapping[str, Sequence[Chat]]) -> "EvidenceIndex":
-        return cls(
+        index = cls(
             {
                 name: [id for chat in chats for id in (chat.id, *(turn.id for turn in chat.turns))]
                 for name, chats in conversations.items()
             }
         )
+        for name, chats in conversations.items():
+            for chat in chats:
+                if (first := begun_as(chat)) != chat.id:
+                    index._later_days.setdefault((name, first), []).append(chat.id)
+        return index
+
+    def with_later_days(self, id: str, conversation: str) -> list[str]:
+        """Return `id`, and if it is a chat that was taken up again, the ids of its later days."""
+        return [id, *self._later_days.get((conversation, id), ())]
 
     def __contains__(self, name: object) -> bool:
         return name in self._ids
@@ -93,13 +104,21 @@ class EvidenceIndex:
 
 
 def read_queries(
-    source: Any, spec: TableKind, known: Container[str] = (), *, judged: bool = True
+    source: Any,
+    spec: TableKind,
+    known: Container[str],
+    conversations: Collection[str],
+    *,
+    judged: bool = True,
 ) -> QueryTable:
     """Return the queries by id; with `judged`, also their relevant ids, which `known` helps to split."""
     records = open_records(source, spec)
-    rows = [(place, _unguarded(row, place)) for place, row in read_rows(records, spec)]
-    if not rows:
+    given = [(place, _unguarded(row, place)) for place, row in given_rows(records, spec)]
+    if not given:
         raise MemobenchError(f"{records.where}: has no queries; check the file or the selection")
+    given = langsmith.flattened(given, spec)
+    gold = gold_column(given, spec)
+    rows = [(place, fields_of(row, spec, place) | {"answer": row.get(gold)}) for place, row in given]
     dates = DateReader(row.get("time") for _, row in rows)
     taken = {str(row.get("id")) for _, row in rows}
     queries: dict[str, Query] = {}
@@ -111,25 +130,29 @@ def read_queries(
         # The rest of a query's metadata is dropped: in SciFact it names the answer.
         metadata = row.get("metadata")
         category = row.get("category", metadata.get("category") if isinstance(metadata, dict) else None)
-        conversation = row.get("conversation")
+        conversation, user = (
+            None if is_nested(row.get(name)) else optional_id(row.get(name), place)
+            for name in ("conversation", "user_id")
+        )
+        if len(conversations) > 1 and conversation not in conversations and user in conversations:
+            conversation = user
+        answers = gold_answers(row["answer"], place, gold)
+        if answers:
+            answers = list(dict.fromkeys(answers + gold_answers(row.get("alternatives"), place)))
         query = Query(
             as_id(id, place),
             as_text(row["text"], place),
             grades=_grades(row.get("relevant"), known, place) if judged else {},
             embedding=as_embedding(row.get("embedding"), place),
             category=as_category(category),
-            conversation=None if is_list(conversation) else optional_id(conversation, place),
-            answer=_answer(row.get("answer")),
+            conversation=conversation,
+            answer=next(iter(answers), None),
+            alternatives=tuple(answers[1:]),
             time=dates.read(row.get("time")),
-            answerable=str(row.get("answerable")).strip().lower() not in _UNTRUE,
+            answerable=_truth(row, "answerable", place) is not False
+            and not _truth(row, "unanswerable", place),
         )
-        earlier = queries.setdefault(query.id, query)
-        if (earlier.text, earlier.conversation) != (query.text, query.conversation):
-            raise MemobenchError(
-                f'{place}: the id "{query.id}" already has another text or conversation; give each its own id'
-            )
-        if earlier is not query:  # a golden set with a row for each relevant id
-            queries[query.id] = replace(earlier, grades={**earlier.grades, **query.grades})
+        queries[query.id] = _merged(queries[query.id], query, place) if query.id in queries else query
     dates.report(records.where)
     by_model = any(str(row.get("labels")).lower() == schema.MODEL_LABELLED for _, row in rows)
     return QueryTable(records.where, queries, schema.MODEL_LABELLED if by_model else None)
@@ -143,11 +166,31 @@ def _unguarded(row: dict[Any, Any], place: str) -> dict[Any, Any]:
     return {k: re.sub(rf"^{GUARD}(?=[=+\-@])", "", v) if isinstance(v, str) else v for k, v in row.items()}
 
 
-def _answer(value: Any) -> str | None:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    text = ", ".join(map(str, value)) if is_list(value) else value
-    return None if is_blank(text) else str(text).strip()
+def _merged(earlier: Query, query: Query, place: str) -> Query:
+    """Return the question of a golden set that has a row for each relevant id."""
+    if (earlier.text, earlier.conversation) != (query.text, query.conversation):
+        raise MemobenchError(
+            f'{place}: the id "{query.id}" already has another text or conversation; give each its own id'
+        )
+    if len({(one.answer, *one.alternatives) for one in (earlier, query) if one.answer}) > 1:
+        raise MemobenchError(
+            f'{place}: the id "{query.id}" already has another answer; keep one, or write both as a list '
+            'such as ["Graz", "Gratz"]'
+        )
+    answered = earlier if earlier.answer else query
+    grades = {**earlier.grades, **query.grades}
+    return replace(earlier, grades=grades, answer=answered.answer, alternatives=answered.alternatives)
+
+
+def _truth(row: Mapping[Any, Any], column: str, place: str) -> bool | None:
+    if is_blank(value := row.get(column)):
+        return None
+    from ...files.cells import TRUTHS  # here, as it loads pandas
+
+    words = {**TRUTHS, "answerable": column == "answerable", "unanswerable": column != "answerable"}
+    if (truth := words.get(str(value).strip().lower())) is None:
+        raise MemobenchError(f'{place}: "{column}" is "{value}", which is neither true nor false; write one')
+    return truth
 
 
 def _grades(value: Any, known: Container[str], place: str) -> dict[str, int]:

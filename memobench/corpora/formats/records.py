@@ -6,8 +6,9 @@ import html
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from ...errors import MemobenchError
@@ -38,6 +39,12 @@ class Records:
     def values(self) -> Iterator[Any]:
         return (row for _, row in self.rows)
 
+    def head(self, count: int) -> list[Any]:
+        """Return the first rows' fields, and leave those rows to be read."""
+        rows = list(islice(self.rows, count))
+        self.rows = chain(rows, self.rows)
+        return [row for _, row in rows]
+
 
 def open_records(source: Any, *specs: TableKind, where: str | None = None) -> Records:
     """Return the records of `source`. A file of separated cells must be a table of one of `specs`."""
@@ -57,19 +64,29 @@ def open_records(source: Any, *specs: TableKind, where: str | None = None) -> Re
 
 def read_rows(source: Any, spec: TableKind) -> Iterator[tuple[str, dict[Any, Any]]]:
     """Yield the rows that are not empty, with the fields that `spec` knows under its own names."""
+    return ((place, fields_of(row, spec, place)) for place, row in given_rows(source, spec))
+
+
+def given_rows(source: Any, spec: TableKind) -> Iterator[tuple[str, dict[Any, Any]]]:
+    """Yield the rows that are not empty, under the user's own names."""
     records = open_records(source, spec)
     for place, row in _dict_rows(records, spec) if records.is_dict else records.rows:
         if isinstance(row, str) and spec.required == ("text",):
             row = {"text": row}
+        row = row.model_dump() if hasattr(row, "model_dump") else row  # such as LangSmith's examples
         if not isinstance(row, dict):
             raise MemobenchError(f"{place}: expected an object with {listed(spec.required)}; correct it")
-        fields = spec.fields(row)
-        if missing := [name for name in spec.required if name not in fields]:
-            raise MemobenchError(
-                f"{place}: no {listed(missing)} among {listed(list(row)[:12], ', ')}; "
-                f"{spec.what} need {listed(spec.required)}, so add that field or name it with columns="
-            )
-        yield place, fields
+        yield place, row
+
+
+def fields_of(row: Mapping[Any, Any], spec: TableKind, place: str) -> dict[Any, Any]:
+    fields = spec.fields(row)
+    if missing := [name for name in spec.required if name not in fields]:
+        raise MemobenchError(
+            f"{place}: no {listed(missing)} among {listed(list(row)[:12], ', ')}; "
+            f"{spec.what} need {listed(spec.required)}, so add that field or name it with columns="
+        )
+    return fields
 
 
 def of_rows(where: str, rows: Iterable[Row]) -> Records:
@@ -86,7 +103,9 @@ def _dict_rows(records: Records, spec: TableKind) -> Iterator[Row]:
     """Yield the rows of a dict by id, as BEIR's loader returns and as ranx and pytrec_eval take."""
     lists = [value for value in records.first.values() if is_list(value)]
     if len(lists) == 1 and len(lists[0]) and all(isinstance(row, dict) for row in lists[0]):
-        yield from open_records(lists[0], where=records.where).rows  # such as {"version": 1, "data": [...]}
+        # Such as {"version": 1, "data": [...]}. A user who is named there is every row's.
+        user = {k: v for k, v in spec.fields(records.first).items() if k == "user_id" and k in spec.names}
+        yield from ((place, user | row) for place, row in open_records(lists[0], where=records.where).rows)
         return
     for id, value in records.first.items():
         place = f'{records.where}, entry "{id}"'
@@ -152,7 +171,7 @@ def _of_json(data: Any, where: str, specs: tuple[TableKind, ...]) -> Records:
         fields = spec.fields(data)
         if spec.fits(data) and not any(isinstance(fields[name], dict | list) for name in spec.required):
             return _of_entries(where, [data])  # JSON Lines of one line
-    return open_records(data, where=where)
+    return _of_entries(where, [data]) if "inputs" in data else open_records(data, where=where)
 
 
 def _parquet(data: bytes, file: File) -> Any:
@@ -167,6 +186,35 @@ def _parquet(data: bytes, file: File) -> Any:
     except (pa.ArrowException, OSError) as error:
         raise MemobenchError(f"{file}: the Parquet file is damaged or cut off; write it again") from error
     raise too_large(file, formats.MAX_BYTES)
+
+
+def parquet_columns(file: File) -> list[str]:
+    """Return the names of a file's columns, and none unless it is sound Parquet."""
+    with suppress(OSError, ValueError):
+        if file.is_file():
+            with file.open("rb") as stream:
+                if stream.read(4) == b"PAR1":
+                    import pyarrow.parquet as pq
+
+                    return list(pq.read_schema(stream).names)
+    return []
+
+
+def parquet_rows(file: File, columns: Iterable[str]) -> Iterator[Row]:
+    """Yield some columns of a Parquet file, with one row in memory at a time. For rows of many megabytes."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with file.open("rb") as stream:
+            opened = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+            wanted, size = [name for name in columns if name in opened.schema_arrow.names], 0
+            for at, batch in enumerate(opened.iter_batches(1, columns=wanted, use_threads=False)):
+                if (size := size + batch.nbytes) > formats.MAX_BYTES:
+                    raise too_large(file, formats.MAX_BYTES)
+                yield f"{file}, row {at}", batch.to_pylist()[0]
+    except (pa.ArrowException, OSError) as error:
+        raise MemobenchError(f"{file}: the Parquet file is damaged or cut off; write it again") from error
 
 
 def _trec_topics(text: str, file: object) -> Iterator[tuple[str, dict[str, str]]]:

@@ -2,13 +2,15 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...errors import MemobenchError
 from ...files.delimited import TableStart, possible_starts, split_rows
-from .fields import JUDGEMENTS, TableKind, fold, listed
+from .fields import JUDGEMENTS, QUERIES, TableKind, fold, listed
 
 _SEPARATORS = "\t,;| "
+_INPUTS = re.compile(r"inputs|inputs?[._][\w.]+", re.IGNORECASE)
 
 
 def separated_rows(
@@ -18,6 +20,8 @@ def separated_rows(
     starts = [TableStart(s.line, s.separator, _trimmed(s.cells)) for s in possible_starts(text, _SEPARATORS)]
     start, spec, has_header = _find_start(starts, specs, file)
     columns = start.cells if has_header else list(spec.headerless[len(start.cells)])
+    if twice := [name for name, uses in Counter(filter(None, columns)).items() if uses > 1]:
+        raise MemobenchError(f'{file}, line {start.line}: the column "{twice[0]}" appears twice; rename one')
     # Text in a bare "id<TAB>text" file, as MS MARCO's, has quotes that close nothing.
     quoted = has_header or _is_judgements(spec)
     for line, cells in split_rows(re.sub("\r\n?", "\n", text), file, start, quoted=quoted, strict=True):
@@ -52,6 +56,8 @@ def _find_start(
     starts: list[TableStart], specs: Sequence[TableKind], file: object
 ) -> tuple[TableStart, TableKind, bool]:
     """Return where the table starts, which kind it is, and whether that line is a header."""
+    # LangSmith names its columns after the user's own keys.
+    of_inputs = [s for s in starts if s.separator != " " and any(map(_INPUTS.fullmatch, s.cells))]
     headers = [
         (start, spec)
         for start in starts
@@ -62,6 +68,8 @@ def _find_start(
     for start, spec in headers:
         if len(spec.names.keys() & set(spec.field_names(start.cells))) > 1:
             return start, spec, True
+    if of_inputs and not headers and specs[0].what == QUERIES.what:
+        return max(of_inputs, key=lambda start: (-start.line, len(start.cells))), specs[0], True
     bare = [start for start in starts if _is_bare_row(start, specs[0])]
     if headers and (not bare or headers[0][0].line <= bare[0].line):
         return *max(headers, key=lambda pair: (-pair[0].line, len(pair[0].cells))), True
