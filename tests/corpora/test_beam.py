@@ -94,3 +94,30 @@ def test_the_published_conversations():
     assert all(
         question.answer and bool(question.evidence) == question.answerable for question in data.questions
     )
+
+
+@pytest.mark.slow
+def test_the_published_conversations_are_judged_item_by_item(tmp_path):
+    data = mb.corpora.conversations(shared("beam"))
+    expected = {q.id: (1 + 0.5 * (len(q.rubric) - 1)) / len(q.rubric) for q in data.questions}
+
+    def judge(prompt):
+        """Give 1 for a rubric's first item and 0.5 for the others, if the question is shown too."""
+        asked = [question for question in data.questions if question.text in prompt]
+        return "1" if any(question.rubric[0] in prompt for question in asked) else "0.5" if asked else "0"
+
+    with pytest.warns(mb.MemobenchWarning, match="judge"):  # which accepts the wrong answers that test it
+        samples = mb.evaluate(
+            {"keywords": mb.adapters.SqliteMemory},
+            data,
+            reader=lambda prompt: "An answer.",
+            judge=judge,
+            controls=(),
+            out=tmp_path,
+            progress=False,
+        )
+
+    rows = samples[samples["case"] == "evaluate/question"]
+    assert dict(zip(rows["item"], rows["correct"], strict=True)) == pytest.approx(expected)
+    assert (len(rows), rows["category"].nunique()) == (40, 10)
+    assert rows["evidence_recall"].mean() > 0
