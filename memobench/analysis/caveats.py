@@ -37,6 +37,7 @@ def weaknesses(rows: Rows, timed: Rows, median_ms: float) -> Iterator[Note]:
         late := generator_fell_behind(rows.table.frame.iloc[rows.where])
     ):
         yield late
+    yield from (Note(Code.UNRELIABLE, metric=name) for name in sorted(rows.unreliable()) if rows.having(name))
     counted = rows.in_headline()
     if len(counted) < len(rows):
         yield Note(Code.OUTSIDE_HEADLINE, count=_queries(rows) - _queries(counted))

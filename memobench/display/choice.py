@@ -31,7 +31,12 @@ ANSWER, GROUNDS, REMARKS = ("answer", "grounds", "remarks")
 
 # The column that holds each of the three figures, and the one that names its metric.
 FIGURES: Final = {QUALITY: QUALITY_METRIC, TIME_MS: TIME_METRIC, COST: COST_METRIC}
-_PARTS: Final = {QUESTION_COST_USD: "One question", INGEST_COST_USD: "One ingest"}
+_HEADINGS: Final = {
+    metrics.MEDIAN: "Median time",
+    QUESTION_COST_USD: "One question",
+    INGEST_COST_USD: "One ingest",
+    columns.ERROR_RATE: "Failed",
+}
 
 
 class Decision(NamedTuple):
@@ -76,7 +81,11 @@ def choose(
     1      loop   True   False
     """
     found = rankings(samples, quality, at_least, at_most, lower_is_better)
-    choice = pd.DataFrame([{GROUP: number} | row for number, one in enumerate(found) for row in _rows(one)])
+    choice = pd.DataFrame(
+        {GROUP: number} | row
+        for number, ranking in enumerate(found)
+        for row in _rows(ranking, _task([one.labels for one in ranking.group.options]) * (len(found) > 1))
+    )
     unused = [name for name in schema.param_columns(choice) if choice[name].isna().all()]
     words = [REASON, ANSWER, GROUNDS, REMARKS]
     choice = choice[[*choice.columns.difference([*unused, *words], sort=False), *words]]
@@ -85,8 +94,15 @@ def choose(
     return choice
 
 
-def _rows(ranking: Ranking) -> Iterator[dict[str, Any]]:
-    group, said = ranking.group, choice_words.words(ranking)
+def _task(rivals: Sequence[Row]) -> str:
+    """Return the case of some rivals, with the parameters that they all share."""
+    first = rivals[0]
+    same = [name for name in first if all(text_of(row, name) == text_of(first, name) for row in rivals)]
+    return case_label({name: first[name] for name in same})
+
+
+def _rows(ranking: Ranking, case: str) -> Iterator[dict[str, Any]]:
+    group, said = ranking.group, choice_words.words(ranking, case)
     for standing in ranking.standings:
         option, is_first = standing.option, standing is ranking.standings[0]
         row = {name: value for name, value in option.labels.items() if name != schema.DATASET}
@@ -105,7 +121,7 @@ def _rows(ranking: Ranking) -> Iterator[dict[str, Any]]:
             row[FIGURES[column]] = metric
             row |= dict(zip((column, *columns.bounds(column)), option.estimate(source), strict=True))
         if group.cost == schema.WHOLE_COST_USD:
-            row |= dict(zip(_PARTS, option.cost_parts(), strict=True))
+            row |= dict(zip((QUESTION_COST_USD, INGEST_COST_USD), option.cost_parts(), strict=True))
         row |= {columns.ERROR_RATE: option.error_rate, schema.CONTROL: option.figures.control}
         row |= option.build_figures()
         shown = {*row, group.quality, group.cost, group.time_column}
@@ -131,25 +147,18 @@ def decisions(choice: pd.DataFrame) -> list[Decision]:
     for _, rivals in choice.groupby(GROUP, sort=False):
         rows = records(rivals)
         first = next((row for row in rows if text_of(row, ANSWER)), rows[0])
-        same = [name for name in schema.param_columns(rivals) if rivals[name].nunique(dropna=False) == 1]
-        case = case_label({name: first[name] for name in (schema.CASE, *same)}) * (
-            choice[GROUP].nunique() > 1
-        )
-        headline = plain(f"{case}: " * bool(case) + text_of(first, ANSWER))
-        found.append(
-            Decision(case, headline, text_of(first, GROUNDS), text_of(first, REMARKS).splitlines(), rows)
-        )
+        case = _task(rows) * (choice[GROUP].nunique() > 1)
+        notes = text_of(first, REMARKS).splitlines()
+        found.append(Decision(case, text_of(first, ANSWER), text_of(first, GROUNDS), notes, rows))
     return found
 
 
 def choice_layout(choice: pd.DataFrame) -> Layout:
     """Return what `mb.table` shows of a choice."""
     layouts = [decision.layout() for decision in decisions(choice)]
-    lead = (
-        layouts[0].lead
-        if len(layouts) == 1
-        else ["A choice for each case:", *(" ".join(one.lead) for one in layouts)]
-    )
+    lead = [line for one in layouts for line in one.lead]
+    if len(layouts) > 1:
+        lead = ["Each case has its own choice.", *(" ".join(one.lead) for one in layouts)]
     grids = [
         part
         for one in layouts
@@ -198,40 +207,31 @@ def figures_of(rows: Sequence[Row]) -> dict[str, str]:
 
 
 def _grid(rows: Sequence[Row], title: str) -> list[Column]:
-    def column(heading: str, cells: Iterable[str]) -> Column:
-        return Column(plain(heading), [*map(plain, cells)], numeric=True)
-
     shown = [Column(plain(title or "Candidate"), [plain(text_of(row, OPTION)) for row in rows])]
     if any(statuses := [text_of(row, STATUS) for row in rows]):
         shown.append(Column("Choice", statuses, badges=choice_words.STATUS_TONES))
     figures = figures_of(rows)
-    # Whole systems differ in time and cost by far more than the noise, and their table has more to hold.
-    is_brief = rows[0][schema.CASE] == schema.EVALUATE_QUESTION
-    if score := figures.get(QUALITY):
-        scores = names.format_scores(score, [estimate(row, QUALITY) for row in rows])
-        shown.append(column(names.score_heading(score), map("".join, scores)))
-    has_parts = any(text_of(row, QUESTION_COST_USD) for row in rows)
-    for name in (TIME_MS, COST):
-        if metric := figures.get(name) or (name == COST and has_parts and schema.WHOLE_COST_USD):
-            show = units.format_value if is_brief else units.format_estimate
-            heading = "Median time" if metric == metrics.MEDIAN else units.metric_heading(metric)
-            shown.append(
-                column(heading, (_amount(row, metric, show(metric, *estimate(row, name))) for row in rows))
-            )
-    for name in _others(rows, has_parts=has_parts):
-        if name not in figures.values():
-            is_score = name in schema.BEHAVIOURS or metrics.describe(name).is_score
-            if is_score and ":" not in name:
-                cells = [text for text, _ in names.format_scores(name, [estimate(row, name) for row in rows])]
-                shown.append(column(name, cells))
-            else:
-                heading = _PARTS.get(name) or (
-                    "Failed" if name == columns.ERROR_RATE else units.metric_heading(name)
-                )
-                shown.append(
-                    column(heading, (_amount(row, name, units.format_value(name, row[name])) for row in rows))
-                )
-    return shown
+    if has_parts := any(text_of(row, QUESTION_COST_USD) for row in rows):
+        figures[COST] = schema.WHOLE_COST_USD
+    others = {name: name for name in _others(rows, has_parts=has_parts) if name not in figures.values()}
+    return shown + [_column(rows, name, metric) for name, metric in (figures | others).items()]
+
+
+def _column(rows: Sequence[Row], name: str, metric: str) -> Column:
+    estimates = [estimate(row, name) for row in rows]
+    heading = _HEADINGS.get(metric) or units.metric_heading(metric)
+    if metrics.is_score(metric) and ":" not in metric:
+        heading = names.score_heading(metric) if name == QUALITY else metric
+        cells = [*map("".join, names.format_scores(metric, estimates))]
+    elif rows[0][schema.CASE] == schema.EVALUATE_QUESTION:
+        # Whole systems differ in time and cost by far more than the noise, and their table has more to hold.
+        cells = [
+            _amount(row, metric, choice_words.figure(metric, one))
+            for row, one in zip(rows, estimates, strict=True)
+        ]
+    else:
+        cells = [units.format_estimate(metric, *one) for one in estimates]
+    return Column(plain(heading), [*map(plain, cells)], numeric=True)
 
 
 def _amount(row: Row, metric: str, text: str) -> str:

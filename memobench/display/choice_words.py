@@ -60,20 +60,21 @@ class ChoiceWords(NamedTuple):
     headline: str
     grounds: str
     notes: list[str]
-    reason: str  # all of it but what the score means
+    reason: str  # all of it but what the terms mean
 
 
-def words(ranking: Ranking) -> ChoiceWords:
+def words(ranking: Ranking, case: str = "") -> ChoiceWords:
+    """Return the words of one group's choice. `case` names the group, where there are several."""
+    where = f" for {case}" if case else ""
     if ranking.chosen:
-        headline, grounds = _headline(ranking), _joined([*_figures(ranking), *_sureness(ranking)])
+        headline, grounds = _headline(ranking, where), _joined([*_figures(ranking), *_sureness(ranking)])
     else:
-        headline, grounds = "Nothing is chosen.", _joined(_why_nothing(ranking))
+        headline, grounds = _joined([f"Nothing is chosen{where}"]), _joined(_why_nothing(ranking))
     remarks = [*filter(None, (_joined(_price(ranking)), _joined(_cautions(ranking))))]
-    meaning = names.score_meaning(ranking.group.quality or "")
-    if ranking.group.cost == schema.WHOLE_COST_USD:
-        meaning += " The whole cost is that of one question, with its share of the conversation's ingest."
     reason = " ".join([headline, grounds, *remarks])
-    return ChoiceWords(headline, grounds, [*remarks, *filter(None, [meaning.strip()])], reason)
+    return ChoiceWords(
+        headline, grounds, [*remarks, *filter(None, [" ".join(_meanings(ranking)).strip()])], reason
+    )
 
 
 def status(standing: Standing, ranking: Ranking) -> str:
@@ -109,7 +110,7 @@ def rival_reason(rival: Standing, ranking: Ranking) -> str:
     return _joined([f"{name} is the same as {chosen} in {what}" + (f", but {worse}" if worse else "")])
 
 
-def _headline(ranking: Ranking) -> str:
+def _headline(ranking: Ranking, where: str) -> str:
     option = ranking.standings[0].option
     name = names.candidate_name(str(option.labels[schema.CANDIDATE]), option.figures.control)
     budget = as_float(option.labels.get(schema.PARAM_BUDGET))
@@ -119,7 +120,7 @@ def _headline(ranking: Ranking) -> str:
         name = option.name
     has_own = any(not one.option.figures.control and not one.exclusion for one in ranking.standings)
     is_unbeaten = option.figures.control and has_own and ranking.basis == Basis.BEST
-    return _joined([f"Choose {name}" + ": none of your systems beat it" * is_unbeaten])
+    return _joined([f"Choose {name}{where}" + ": none of your systems beat it" * is_unbeaten])
 
 
 def _figures(ranking: Ranking) -> Iterator[str]:
@@ -136,7 +137,7 @@ def _figures(ranking: Ranking) -> Iterator[str]:
             f"It is the fastest{meets}" if is_timed else f"No candidate has times, and it is the first{meets}"
         )
     elif limits:
-        yield f"It is a candidate{meets}" if ranking.leader else f"It is the best{meets}"
+        yield f"It meets the limits ({limits})" if ranking.leader else f"It is the best{meets}"
     if _by_time(ranking) and is_timed:
         own, *times = (one.estimate(group.time_column) for one in shown)
         figures = [units.format_value(group.time, *time) for time in times]
@@ -147,11 +148,11 @@ def _figures(ranking: Ranking) -> Iterator[str]:
             group.quality, [one.estimate(group.quality) for one in shown]
         )
         opening = f"It {names.score_result(group.quality, score)}{interval}"
-        yield _side_by_side(opening, shown[1:], [figure for figure, _ in scores])
+        yield _side_by_side(opening, shown[1:], [text for text, _ in scores])
 
 
 def _side_by_side(opening: str, rivals: Sequence[Option], figures: Sequence[str]) -> str:
-    others = _listed([f"{figure} for {one.name}" for one, figure in zip(rivals, figures, strict=True)])
+    others = _listed([f"{text} for {one.name}" for one, text in zip(rivals, figures, strict=True)])
     return f"{opening}, against {others}" if others else opening
 
 
@@ -212,6 +213,18 @@ def _why_nothing(ranking: Ranking) -> Iterator[str]:
         yield _excluded(nearest, ranking)
 
 
+def _meanings(ranking: Ranking) -> Iterator[str]:
+    """Yield what the score, the cost and the controls are."""
+    yield names.score_meaning(ranking.group.quality or "")
+    if ranking.group.cost == schema.WHOLE_COST_USD:
+        yield "The whole cost is that of one question, with its share of the conversation's ingest."
+    present = {one.labels[schema.CANDIDATE] for one in ranking.group.options if one.figures.control}
+    if controls := [
+        f'"{name}" is {meaning}' for name, meaning in names.CONTROL_MEANINGS.items() if name in present
+    ]:
+        yield f"Of the controls, {_listed(controls)}."
+
+
 def _price(ranking: Ranking) -> Iterator[str]:
     """Yield what the choice gives up against the fastest and the cheapest rival."""
     chosen, group = ranking.standings[0].option, ranking.group
@@ -225,7 +238,7 @@ def _price(ranking: Ranking) -> Iterator[str]:
         elif ahead := [one.option for one in rivals if one.verdict(metric) == BETTER]:
             rival = min(ahead, key=lambda one: one.estimate(column)[0])
             amounts = [one.estimate(column) for one in (rival, chosen)]
-            figures = " against ".join(units.format_value(metric, *amount) for amount in amounts)
+            figures = " against ".join(figure(metric, amount) for amount in amounts)
             # A paired test can order two close candidates otherwise than their plain figures do.
             yield f"{rival.name} {less}" + (f": {figures}" if amounts[0][0] < amounts[1][0] else "")
     if group.cost == schema.WHOLE_COST_USD:
@@ -234,6 +247,11 @@ def _price(ranking: Ranking) -> Iterator[str]:
     unknown = [one for one in (ranking.standings[0], *rivals) if not one.option.figures.has(group.cost or "")]
     if rivals and unknown and is_in_dollars:
         yield f"The cost of {_names(unknown)} is unknown, and so never counts as lower"
+
+
+def figure(metric: str, estimate: tuple[float, float, float]) -> str:
+    """Return a time or a cost without its interval. Money keeps three digits, so that its parts add up."""
+    return units.format_value(metric, *estimate[: 1 if metrics.describe(metric).unit == "usd" else 3])
 
 
 def _less(metric: str) -> tuple[str, str]:
@@ -296,8 +314,7 @@ def _cautions(ranking: Ranking) -> Iterator[str]:
 def _excluded(standing: Standing, ranking: Ranking) -> str:
     name, quality = standing.option.name, ranking.group.quality or ""
     if standing.exclusion == Exclusion.CONTROL:
-        meaning = names.CONTROL_MEANINGS.get(str(standing.option.labels[schema.CANDIDATE]))
-        return f"{name} is a control" + (f": {meaning}" if meaning else "")
+        return f"{name} is a control, which cannot be chosen"
     if standing.exclusion == Exclusion.FAILS:
         rate = standing.option.error_rate
         is_limited = rate == 1 or any(one.limit.metric == columns.ERROR_RATE for one in standing.limits)

@@ -52,10 +52,10 @@ _RANKED: Final = {
 }
 _CONTROLS: Final = {"bm25": "plain keyword search (bm25)"}
 CONTROL_MEANINGS: Final = {
-    "bm25": "plain keyword search over the conversation's turns, which any system should beat",
-    "no memory": "what the reader can answer with no context at all",
-    "gold evidence": "what a perfect memory would return",
-    "full context": "the whole conversation, with no memory system",
+    "bm25": "plain keyword search",
+    "no memory": "an empty context",
+    "gold evidence": "a perfect memory",
+    "full context": "the whole conversation",
 }
 
 

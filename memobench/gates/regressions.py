@@ -37,7 +37,6 @@ _TIMES = (columns.P95_MS, columns.MEDIAN_MS, columns.MEAN_MS)  # the first that 
 _TOO_FEW = {Code.TOO_FEW_RESULTS, Code.TOO_FEW_BUILDS}
 # A comparison with one of these notes could not have found a regression, whatever its verdict.
 _NO_EVIDENCE = _TOO_FEW | {Code.BASELINE_FAILED, Code.CLOCK_FLOOR, Code.SHARED_MEMORY, Code.NO_VERDICT}
-_NO_EVIDENCE |= {Code.OTHER_TERMS, Code.UNRELIABLE}
 
 
 def check_verdicts(
@@ -96,6 +95,10 @@ def _check_verdict(row: Row, pair: MatchedSeries, rules: GateRules, found: Findi
         found.fail, row, column, rule=LIKE_BASELINE, expected=as_float(row[columns.BASELINE_VALUE])
     )
     codes = {note.code: note for note in row[columns.NOTES]}
+    if Code.OTHER_TERMS in codes:  # which is one failure, however many metrics there are
+        if not any(codes[Code.OTHER_TERMS] in failure[columns.NOTES] for failure in found.failures):
+            found.fail(row, schema.TERMS, codes[Code.OTHER_TERMS])
+        return False
     if verdict != WORSE and codes.keys() & _NO_EVIDENCE:
         # A store is filled once in a run. That must not fail a gate which is there for the searches.
         named = {pair.ours.column(name) for name in rules.named}

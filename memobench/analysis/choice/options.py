@@ -43,8 +43,7 @@ class Option:
 
     @property
     def is_reference(self) -> bool:
-        """Tell whether it is a control that cannot be chosen."""
-        return self.figures.control and self.labels[schema.CANDIDATE] != CHOOSABLE_CONTROL
+        return is_reference(self.rows)
 
     @property
     def conversations(self) -> int:
@@ -138,10 +137,6 @@ class OptionGroup:
         most = max(one.conversations for one in self.options) if self.is_evaluation else 0
         return [one for one in stopped if one.conversations < most]
 
-    def samples(self) -> pd.DataFrame:
-        """Return the samples with each option as a candidate, so that `compare` holds them to each other."""
-        return pd.concat([option.samples for option in self.options], ignore_index=True)
-
 
 def find_groups(table: SampleTable, quality: str | None) -> list[OptionGroup]:
     filling = metrics.filling_cases(table.frame)
@@ -174,16 +169,25 @@ def _groups(task: Rows, quality: str | None, time: str) -> Iterator[OptionGroup]
         telling = settings if len(split) > len(rivals.distinct(schema.CANDIDATE)) else []
         options = [_option(rows, telling) for rows in split]
         choosable = [option for option in options if not option.is_reference] or options
-        score = quality if quality in scores else _shared_quality(choosable, scores)
+        score = quality if quality in scores else shared_quality([one.rows for one in choosable], scores)
         yield OptionGroup(options, score, time, _cost(choosable))
 
 
-def _shared_quality(options: Sequence[Option], scores: Sequence[str]) -> str | None:
-    """Return the most telling score that can decide and that all have. A stub or a wreck has no say."""
-    usable = [name for name in scores if not any(name in option.figures.unreliable for option in options)]
-    scored = [one for one in options if any(map(one.has, usable)) and one.error_rate < 1]
-    shared = [name for name in usable if all(option.has(name) for option in scored)]
+def shared_quality(rivals: Sequence[Rows], scores: Sequence[str]) -> str | None:
+    """Return the most telling score that can decide and that all have.
+
+    One that has no score at all, or that only failed, does not hold the others back.
+    """
+    unreliable = set[str]().union(*(rows.unreliable() for rows in rivals))
+    usable = [name for name in scores if name not in unreliable]
+    scored = [rows for rows in rivals if any(map(rows.having, usable)) and rows.made().succeeded().any()]
+    shared = [name for name in usable if all(rows.having(name) for rows in scored)]
     return metrics.default_quality(shared) or metrics.default_quality(usable or scores)
+
+
+def is_reference(rows: Rows) -> bool:
+    """Tell whether some rows are of a control that cannot be chosen."""
+    return True in rows.distinct(schema.CONTROL) and CHOOSABLE_CONTROL not in rows.distinct(schema.CANDIDATE)
 
 
 def _cost(options: Sequence[Option]) -> str | None:

@@ -130,25 +130,24 @@ def rankings(
     return [_rank(group, limits, lower, progress, by_default=not (limits or wanted)) for group in groups]
 
 
-def verdicts(group: OptionGroup, baseline: Option, deciding: str, lower: Collection[str] = ()) -> Verdicts:
+def _verdicts(group: OptionGroup, baseline: Option, deciding: str, lower: Collection[str]) -> Verdicts:
     """Return how each rival compares with an option that was picked after seeing the data."""
-    rivals = [option for option in group.options if option is not baseline]
     wanted = {group.quality: group.quality, group.time: schema.DURATION_MS, group.cost: group.cost}
-    names = [
-        name
-        for name, column in wanted.items()
-        if name and column and baseline.has(column) and any(rival.has(column) for rival in rivals)
-    ]
-    if not names:
-        return {}
-    others = [name for name in names if name != deciding]
-    shares = {name: (1 - DECIDING_SHARE) / len(others) for name in others}
-    shares |= {deciding: DECIDING_SHARE if others else 1} if deciding in names else {}
-    # Any of the k(k-1)/2 pairs could have been the one tested, and a comparison corrects for k-1 of them.
-    shares = {name: shares[name] * 2 / len(group.options) for name in names}
     found: Verdicts = {}
-    for row in records(compare_among(group.samples(), baseline.name, shares, lower)):
-        found.setdefault(row[schema.CANDIDATE], {})[row[columns.METRIC]] = row
+    # The controls that cannot be chosen are tested apart, so that they take no power from the choice.
+    for of_controls in (False, True):
+        rivals = [one for one in group.options if one is not baseline and one.is_reference == of_controls]
+        names = [
+            name
+            for name, column in wanted.items()
+            if name and column and baseline.has(column) and any(rival.has(column) for rival in rivals)
+        ]
+        weights = {name: DECIDING_SHARE if name == deciding else (1 - DECIDING_SHARE) / 2 for name in names}
+        # Any of the k(k-1)/2 pairs could have been the one tested, and `compare` corrects for k-1 of them.
+        shares = {name: one / sum(weights.values()) * 2 / (len(rivals) + 1) for name, one in weights.items()}
+        samples = pd.concat([one.samples for one in (baseline, *rivals)], ignore_index=True)
+        for row in records(compare_among(samples, baseline.name, shares, lower)) if shares else ():
+            found.setdefault(row[schema.CANDIDATE], {})[row[columns.METRIC]] = row
     return found
 
 
@@ -187,7 +186,11 @@ def _rank(
         group.options, key=lambda one: (figures[one][2], *figures[one]) if by_time else figures[one]
     )
     order.sort(
-        key=lambda option: (standings[option].exclusion is not None, option in stopped and not by_time)
+        key=lambda option: (
+            option.is_reference,
+            bool(standings[option].exclusion),
+            option in stopped and not by_time,
+        )
     )
     eligible = [option for option in order if standings[option].exclusion is None]
 
@@ -205,7 +208,7 @@ def _rank(
             Basis.CHEAPER if _verdict(against, other, group.cost) == BETTER else Basis.FASTER,
             other,
         )
-        against = verdicts(group, chosen, deciding, lower)
+        against = _verdicts(group, chosen, deciding, lower)
     for option, standing in standings.items():
         standing.against_chosen.update(against.get(option.name, {}))
     order.sort(key=lambda option: option is not chosen)
@@ -256,7 +259,7 @@ def _best(
     """Return the first option, unless another is ahead of it on the inputs that both had."""
     tried = [eligible[0]]
     while True:
-        against = verdicts(group, tried[-1], deciding, lower)
+        against = _verdicts(group, tried[-1], deciding, lower)
         ahead = (one for one in eligible if one not in tried and _verdict(against, one, deciding) == BETTER)
         if (rival := next(ahead, None)) is None:
             return tried[-1], against
