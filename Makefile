@@ -3,7 +3,7 @@ BIN := .venv/bin
 BENCHMARKS := overhead journal verdicts peers scale display hot_paths ground_truth \
 	readers result_readers
 # No target of these is a time, so they run side by side.
-UNTIMED_BENCHMARKS := kills hot_paths_memory longmemeval
+UNTIMED_BENCHMARKS := kills hot_paths_memory longmemeval stopping
 
 .PHONY: demo test lint format test-slow test-backends test-browser test-wheel test-newest-python lab bench
 

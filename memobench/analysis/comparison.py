@@ -14,7 +14,7 @@ from ..errors import MemobenchError, suggest
 from ..metrics import Metric, parse_metric
 from ..stats.bootstrap import Sample
 from ..stats.estimate import Estimate
-from ..stats.significance import holm, share_of_alpha
+from ..stats.significance import holm, share_of_alpha, share_of_early_look
 from .designs import find_design
 from .evidence import Evidence, of_amounts, of_scores
 from .failures import compare_failures
@@ -169,7 +169,7 @@ def _evidence(pair: Pair, metric: Metric, alpha: float, unit: str | None) -> Evi
     design = find_design(rows, baseline, side_by_side=pair.side_by_side, unit=unit)
     share = _share_of_looks(pair, metric)
     if metric.measure.by_item:
-        evidence = of_scores(design, rows, baseline, metric, alpha * share)
+        evidence = of_scores(design, rows, baseline, metric, alpha * share, cautious=share < 1)
     else:
         evidence = of_amounts(design, metric, alpha * share, passes)
     return replace(evidence, p_value=float(np.minimum(evidence.p_value / share, 1)))
@@ -187,7 +187,7 @@ def _share_of_looks(pair: Pair, metric: Metric) -> float:
             for look, side in zip(looks, pair.sides, strict=True)
             if look and schema.BY_VERDICT in side.distinct(schema.STOPPING)
         ]
-        return share_of_alpha(int(min(stopped))) / 2 if stopped else 1 / 2
+        return share_of_early_look(int(min(stopped))) if stopped else 1 / 2
     # Where the queries only repeat, a further look shows nothing new about their scores.
     repeated = 0 < 2 * len(pair.rows.distinct(schema.ITEM)) <= len(pair.rows)
     return 1 if metric.measure.by_item and repeated else share_of_alpha(int(max(looks)))

@@ -141,7 +141,9 @@ def _change(log_ratio: Estimate) -> Estimate:
     return _exp(log_ratio).shifted(-1)
 
 
-def of_scores(design: Design, rows: Rows, baseline: Rows, metric: Metric, alpha: float) -> Evidence:
+def of_scores(
+    design: Design, rows: Rows, baseline: Rows, metric: Metric, alpha: float, *, cautious: bool
+) -> Evidence:
     """Compare scores or usage by their difference: on each query, or else on the design's units."""
     queries = PairedQueries.of(
         *(QueryValues.of(side, side.numbers(metric.column)) for side in (rows, baseline))
@@ -150,7 +152,7 @@ def of_scores(design: Design, rows: Rows, baseline: Rows, metric: Metric, alpha:
         own, other = queries.own.means, queries.other_means
         found = Evidence(columns.PER_QUERY, schema.ITEM, queries=queries)
         value, baseline_value = query_mean(queries.own, alpha), query_mean(queries.other, alpha)
-        difference, asked = queries.difference(alpha), len(own)
+        difference, asked = queries.difference(alpha, cautious=cautious), len(own)
     else:
         own, other = (
             side.sample(metric.column, design.level).of_each_unit(None)

@@ -121,9 +121,15 @@ class PairedQueries:
         between_queries = _between_queries(_rounded(self.own.means - self.other_means), self.clusters)
         return [between_queries, *self.own.between_builds(), *self.other.between_builds()]
 
-    def difference(self, alpha: float) -> Estimate:
-        centre = float(_rounded(self.own.means - self.other_means).mean())
-        return location.combined(centre, self.variances, alpha)
+    def difference(self, alpha: float, *, cautious: bool = False) -> Estimate:
+        """Return the mean difference. If `cautious`, it is no surer than if the queries were independent.
+
+        A few clusters can agree exactly by chance, and a run that may stop early would stop on that.
+        """
+        differences = _rounded(self.own.means - self.other_means)
+        found = location.combined(float(differences.mean()), self.variances, alpha)
+        unclustered = location.mean(differences, alpha) if cautious else found
+        return unclustered if unclustered.p_value > found.p_value else found
 
 
 def query_mean(queries: QueryValues, alpha: float) -> Estimate:

@@ -8,6 +8,7 @@ import pandas as pd
 from .. import columns, metrics, schema
 from ..analysis.comparison import compare
 from ..cases.clock import real_time
+from ..stats.significance import next_look
 
 
 class StoppingRule:
@@ -49,7 +50,7 @@ class StoppingRule:
 
     def _advance(self) -> None:
         self._look += 1
-        self.due_at += (self.due_at + 1) // 2
+        self.due_at = next_look(self.due_at)
 
     def _is_settled(self) -> bool:
         samples = self._samples_so_far(self.columns())

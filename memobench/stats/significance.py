@@ -34,3 +34,17 @@ def holm(p_values: Floats) -> Floats:
 def share_of_alpha(look: int) -> float:
     """Return the part of alpha that the `look`-th look may spend: 1/2, 1/6, 1/12, …, which add up to 1."""
     return 1 / (look * (look + 1))
+
+
+def share_of_early_look(look: int) -> float:
+    """Return the same where the data has an end, for which half of alpha is kept."""
+    return share_of_alpha(look) / 2
+
+
+def next_look(units: int) -> int:
+    """Return the number of units at which to look again: half as many more.
+
+    >>> next_look(3), next_look(5)
+    (5, 8)
+    """
+    return units + (units + 1) // 2
