@@ -49,6 +49,7 @@ _MODEL_FORMS = "openai:NAME, transformers:NAME or module:function"
 @click.option("--context-tokens", type=int, default=2000, show_default=True, help="The reader's budget.")
 @click.option("--top-k", type=int, default=50, show_default=True, help="The memories asked for.")
 @click.option("--repeats", type=int, default=1, show_default=True, help="Build each memory this often.")
+@click.option("--until", type=click.Choice(["verdict"]), help="Stop a candidate once it is surely worse.")
 @click.option("--concurrency", type=int, default=1, show_default=True, help="Calls at once.")
 @click.option("--dask", metavar="ADDRESS", help="Make the calls on this Dask scheduler's workers.")
 @click.option("--timeout", type=float, default=600, show_default=True, help="Seconds that one call may take.")

@@ -140,8 +140,14 @@ def _figures(ranking: Ranking) -> Iterator[str]:
         yield f"It meets the limits ({limits})" if ranking.leader else f"It is the best{meets}"
     if _by_time(ranking) and is_timed:
         own, *times = (one.estimate(group.time_column) for one in shown)
-        figures = [units.format_value(group.time, *time) for time in times]
-        yield _side_by_side(f"It took {units.format_estimate(group.time, *own)}", shown[1:], figures)
+        if any(True in one.rows.distinct(schema.SHARED_CI) for one in shown):  # where only ratios carry over
+            ratios = (units.format_ratio(time[0] / own[0]) for time in times if own[0])
+            yield from (
+                f"{one.name} takes {ratio} as long" for one, ratio in zip(shown[1:], ratios, strict=False)
+            )
+        else:
+            figures = [units.format_value(group.time, *time) for time in times]
+            yield _side_by_side(f"It took {units.format_estimate(group.time, *own)}", shown[1:], figures)
     if group.quality:
         shown = shown[:1] if _by_time(ranking) else shown
         (score, interval), *scores = names.format_scores(

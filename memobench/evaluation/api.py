@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -51,6 +51,7 @@ def evaluate(
     count_tokens: Callable[[str], int] | None = None,
     controls: Iterable[str] | None = None,
     repeats: int = 1,
+    until: Literal["verdict"] | None = None,
     concurrency: int = 1,
     executor: Any = None,
     timeout: float | None = 600,
@@ -73,6 +74,7 @@ def evaluate(
       `fresh` names the candidates, or "reader" or "judge", to run again regardless.
     - `controls` takes any of "no memory", "bm25", "gold evidence" (the default three) and "full context".
     - `repeats` builds each memory several times. `timeout` is the seconds that one call may take.
+    - `until="verdict"` stops a candidate once it is surely worse than another, and ends when one is left.
     - `concurrency` calls run at once, on `executor` (such as a Dask client) if one is given.
     - `max_cost_usd` stops this call, unfinished, before it spends more. `dry_run` makes no call, and
       returns the calls, tokens and cost to come instead of samples.
@@ -86,7 +88,7 @@ def evaluate(
     """
     counter = utf8_bytes_over_4 if count_tokens is None else count_tokens
     options = EvaluationOptions(
-        context_tokens, top_k, counter, repeats, concurrency, timeout, max_cost_usd, seed
+        context_tokens, top_k, counter, repeats, concurrency, timeout, max_cost_usd, seed, until
     )
     remote = None if executor is None else RemoteCalls(executor)
     if remote and options.concurrency == 1:

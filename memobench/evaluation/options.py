@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+from .. import schema
 from ..errors import MemobenchError
 from .context import TokenCounter, utf8_bytes_over_4
 
@@ -23,6 +24,7 @@ class EvaluationOptions:
     timeout: float | None = 600
     max_cost_usd: float | None = None
     seed: int = 0
+    until: str | None = None
 
     def __post_init__(self) -> None:
         given = [*self.budgets] if isinstance(self.budgets, Iterable) else [self.budgets]
@@ -40,6 +42,8 @@ class EvaluationOptions:
             if not (_is_number(cap) and 0 <= cap < math.inf):
                 raise MemobenchError(f"max_cost_usd must be dollars, 0 or more, or None, not {cap!r}")
             object.__setattr__(self, "max_cost_usd", float(cap))
+        if self.until not in (None, schema.BY_VERDICT):
+            raise MemobenchError(f'until must be "verdict" or None, not {self.until!r}')
         self._check_counter()
 
     def _check_counter(self) -> None:

@@ -34,6 +34,7 @@ class EvaluationOutcome:
     outages: dict[str, str] = field(default_factory=dict)
     first_error: dict[str, str] = field(default_factory=dict)
     without_evidence: list[str] = field(default_factory=list)
+    saved: float = 0  # the share of the questions that `until="verdict"` did not ask
     stopped: str | None = "killed"  # until the last write says otherwise
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -72,6 +73,7 @@ class EvaluationOutcome:
             "reused": {stage: self.reused[stage] for stage in STAGES},
             "missing": self.missing,
             "stopped": self.stopped,
+            "saved": self.saved,
             "truncated": _truncated(samples),
             # An installer's or a system's log may hold anything, so only the warning quotes it.
             "left_out": dict.fromkeys(self.left_out, "it could not be installed or started"),

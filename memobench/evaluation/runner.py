@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from .plan import Attempt, EvaluationPlan, MemoryBuild
 from .recall import GIVEN_UP
 from .rows import EvaluationRows
 from .samples import Provenance, drop_questions
+from .stopping import EarlyStopping
 from .tasks import StageTask, TaskQueue
 
 
@@ -48,6 +49,8 @@ class EvaluationRunner:
         self._systems = BuildRunner(plan, session, remote, provenance, self.outcome)
         self._left: dict[MemoryBuild, dict[int, list[str]]] = {}  # the steps that each row still needs
         self._troubled: list[MemoryBuild] = []
+        sizes = [len(one.questions) for one in plan.data.conversations] if plan.options.until else []
+        self._stopping = EarlyStopping(sizes, (one.name for one in plan.participants), plan.options.seed)
         self._lock = threading.RLock()
         self._bar = Progress(0, wanted=False)
         self._closed = False
@@ -66,6 +69,7 @@ class EvaluationRunner:
         with self._folder.new_details():
             for build in self._builds:
                 self._note_reuse(build, self._refresh(build))
+            self._look()
             self._troubled = self._systems.troubled(self._needing(RETRIEVE))
             self._check_ready()
 
@@ -76,7 +80,7 @@ class EvaluationRunner:
         interrupted = False
         try:
             if self._left or (self._test and self._test.pending()):
-                self._folder.begin(self._samples())
+                self._folder.begin(self._samples(without=()))  # the progress log refers to rows by position
                 total = len(plan.data.questions) * len(plan.participants) * plan.options.repeats
                 total *= len(plan.options.budgets) * len(plan.stages)
                 left = sum(len(stages) for rows in self._left.values() for stages in rows.values())
@@ -95,7 +99,7 @@ class EvaluationRunner:
                         [*identities, *((one.name, one.identity) for one in plan.participants)]
                     )
                 plan.journal.write_to(None)
-                samples = self._samples()
+                samples = self._samples(self._skipped())
                 try:
                     self._folder.write(samples)
                 except MemobenchError as error:
@@ -113,11 +117,26 @@ class EvaluationRunner:
             if self._test.failed():
                 warnings.warn(self._test.result().warning(), MemobenchWarning, stacklevel=5)
                 self._test.warned = True
-        for build in self._troubled:
-            self._run_builds([build], alone=True)
-        self._run_builds(
-            [build for build in self._left if build not in self._troubled], alone=concurrency == 1
-        )
+        looks = None
+        self._look()
+        while looks != self._stopping.looks:  # a wave that is left unfinished gets no look
+            looks, due = self._stopping.looks, [*filter(self._is_due, self._left)]
+            for build in (build for build in self._troubled if build in due):
+                self._run_builds([build], alone=True)
+            self._run_builds([build for build in due if build not in self._troubled], alone=concurrency == 1)
+            self._look()
+
+    def _is_due(self, build: MemoryBuild) -> bool:
+        name = build.participant.name
+        return name not in self.outcome.left_out and self._stopping.is_due(name, build.position)
+
+    def _look(self) -> None:
+        """Take each look of `until="verdict"` whose wave is finished, and forget the work that it spares."""
+        stopping, is_judge_untested = self._stopping, self._test and self._test.pending()
+        while stopping.has_looks_left and not is_judge_untested and not any(map(self._is_due, self._left)):
+            stopping.look(self._samples([build for build in self._builds if not self._is_due(build)]))
+            for build in self._skipped().intersection(self._left):
+                self._bar.advance(sum(map(len, self._left.pop(build).values())))
 
     def _run_builds(self, builds: Sequence[MemoryBuild], *, alone: bool) -> None:
         def task(build: MemoryBuild) -> StageTask:
@@ -214,7 +233,12 @@ class EvaluationRunner:
             plan.judge.client.check_ready()
 
     def _skipped(self) -> set[MemoryBuild]:
-        return {build for build in self._builds if build.participant.name in self.outcome.left_out}
+        return {
+            build
+            for build in self._builds
+            if (name := build.participant.name) in self.outcome.left_out
+            or not self._stopping.is_wanted(name, build.position)
+        }
 
     def _missing(self) -> int:
         skipped = self._skipped()
@@ -225,7 +249,7 @@ class EvaluationRunner:
             return None
         return "interrupt" if interrupted else "cap" if self._session.budget.capped else "outage"
 
-    def _samples(self) -> pd.DataFrame:
+    def _samples(self, without: Collection[MemoryBuild]) -> pd.DataFrame:
         plan, outcome, test = self._plan, self.outcome, self._test
         present = [one for one in plan.participants if one.name not in outcome.left_out]
         if not present:
@@ -236,13 +260,22 @@ class EvaluationRunner:
         if any(question.evidence for question in plan.data.questions):
             outcome.without_evidence = [one.name for one in present if self._rows.blanks(one)]
         samples = self._provenance.samples(
-            self._rows.all(self._skipped()), self._rows.measures(), outcome.stopping
+            self._rows.all({*without}), self._rows.measures(), outcome.stopping
         )
-        lost = drop_questions(samples, self._rows.refusals, judge_failed=bool(test and test.failed()))
-        self.warnings = [*dropped_warnings(self._rows.refusals, lost["unreliable"])]
+        # The folder may hold more than this run has come to, which must not sway a look.
+        asked = {*samples[schema.ITEM].unique()}
+        refusals = {
+            score: {item: why for item, why in lost.items() if item in asked}
+            for score, lost in self._rows.refusals.items()
+        }
+        lost = drop_questions(samples, refusals, judge_failed=bool(test and test.failed()))
+        self.warnings = [*dropped_warnings(refusals, lost["unreliable"])]
         self.warnings += [test.result().warning()] if test and test.failed() and not test.warned else []
+        if plan.options.until and not outcome.stopped:
+            samples = self._with_looks(samples)
         settings = {
-            name: getattr(plan.options, name) for name in ("repeats", "concurrency", "timeout", "seed")
+            name: getattr(plan.options, name)
+            for name in ("repeats", "concurrency", "timeout", "seed", "until")
         }
         settings["executor"] = self._remote.name if self._remote else None
         cases = [
@@ -255,3 +288,17 @@ class EvaluationRunner:
             settings, cases, outcome.for_stamp(samples) | lost | judged
         )
         return samples
+
+    def _with_looks(self, samples: pd.DataFrame) -> pd.DataFrame:
+        started = [build for build in self._builds if build.participant.name not in self.outcome.left_out]
+        spared = self._skipped().intersection(started)
+        saved, whole = (
+            sum(len(build.conversation.questions) for build in part) for part in (spared, started)
+        )
+        self.outcome.saved = saved / whole
+        if not self._stopping.has_tested:
+            self.warnings.append(
+                'until="verdict" could not stop early. It needs two candidates that can be chosen, more than '
+                "three conversations, and a reliable score other than answer_recall"
+            )
+        return self._stopping.marked(samples)

@@ -20,6 +20,7 @@ class EarlyStopping:
 
     It holds no state that the scores do not give again, so a resumed run comes to the same decisions.
     `questions` is the number that each conversation has, and a conversation is known by its position there.
+    Without `questions`, there is one wave and no look.
     """
 
     def __init__(self, questions: Sequence[int], candidates: Iterable[str], seed: int) -> None:
@@ -44,7 +45,7 @@ class EarlyStopping:
 
     def is_due(self, candidate: str, conversation: int) -> bool:
         """Tell whether a build must be finished before the next look or, after the last, before the end."""
-        return self._wave[conversation] <= self.looks and self.is_wanted(candidate, conversation)
+        return self._wave.get(conversation, 0) <= self.looks and self.is_wanted(candidate, conversation)
 
     def is_wanted(self, candidate: str, conversation: int) -> bool:
         """Tell whether a build is part of the run, as far as is known yet."""

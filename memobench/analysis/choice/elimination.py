@@ -20,7 +20,9 @@ def contention(samples: pd.DataFrame, running: Collection[str], look: int) -> di
     The test is never laxer than that of `mb.choose`, which therefore confirms it. With several budgets, a
     candidate stays while any of its budgets does.
     """
-    table = SampleTable(samples[samples[schema.CASE].eq(schema.EVALUATE_QUESTION)])
+    if (asked := samples[samples[schema.CASE].eq(schema.EVALUATE_QUESTION)]).empty:
+        return {}
+    table = SampleTable(asked)
     split = table.split([schema.CANDIDATE, schema.PARAM_BUDGET])
     options = {key: rows for key, rows in split.items() if not is_reference(rows)}
     score = shared_quality([*options.values()], [*filter(metrics.is_score, table.measures)])
