@@ -47,5 +47,6 @@ from .protocols import Turn as Turn
 from .reports.render import report as report
 from .storage.history import history as history
 from .storage.loading import load as load
+from .turns import turn_text as turn_text
 
 __version__: str

@@ -1,6 +1,8 @@
 """The errors and the warning that memobench raises, and the wording of a mistyped name."""
 
+import builtins
 import difflib
+import functools
 from collections.abc import Iterable
 
 
@@ -22,6 +24,17 @@ class MemobenchWarning(UserWarning):
 
 class WrongAnswerError(Exception):
     """An adapter answered, but not as its protocol says. Samples store this name as the `error_type`."""
+
+
+@functools.lru_cache(maxsize=256)
+def error_type(name: str, base_name: str) -> type[Exception]:
+    """Return a class with the name and built-in base of an error raised elsewhere. Nothing is imported."""
+    base = getattr(builtins, base_name, None)
+    if not (isinstance(base, type) and issubclass(base, Exception)) or issubclass(base, BaseExceptionGroup):
+        base = Exception
+    if name == MemobenchError.__name__:
+        return MemobenchError
+    return type(name, (base,), {"__init__": Exception.__init__, "__str__": Exception.__str__})
 
 
 def suggest(name: object, choices: Iterable[object]) -> str:

@@ -1,5 +1,6 @@
 from .files.file_store import FileStore as FileStore
 from .files.fsspec_store import FsspecStore as FsspecStore
+from .isolated.system import Isolated as Isolated
 from .memories.composed import DenseRetriever as DenseRetriever
 from .memories.composed import HybridRetriever as HybridRetriever
 from .memories.composed import RerankedRetriever as RerankedRetriever

@@ -30,7 +30,7 @@ _PASSED_ON = (
     "forget",
     "store_folder",
 )
-_GIVE_ANOTHER = ("for_user", "reopen", "reopen_after_kill")
+_GIVE_ANOTHER = ("for_user", "reopen")
 
 
 class _Bridge:

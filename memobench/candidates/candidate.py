@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from .. import schema
-from ..errors import MemobenchError
+from ..errors import MemobenchError, StartError
 from ..files.redaction import publishable
 from ..protocols import MemorySystem, Retriever
 from .bridges import unbridged
@@ -35,6 +35,8 @@ class Candidate:
     models: tuple[Any, ...] = ()  # the models and embedders that one of our adapters was given
     metered: bool = False  # all its calls to models pass through memobench
     declared: Mapping[str, Any] = field(default_factory=dict, repr=False)  # its own settings(), as they are
+    isolated: bool = False  # it runs in a process of its own
+    start_error: str | None = None  # why it could not be installed or started, which is not tried twice
     _successors: dict[int, tuple[Any, Any]] = field(default_factory=dict, repr=False)
 
     @property
@@ -45,14 +47,17 @@ class Candidate:
     @contextmanager
     def open(self, limit: TimeLimit) -> Iterator[Any]:
         """Yield an empty adapter. The user's own instance is emptied afterwards, and any other is closed."""
+        if self.start_error:
+            raise StartError(self.start_error)
         if self.shared:
             adapter = self._latest(self.source)
         else:
             adapter = limit(self.source if self.is_factory else self.source.fresh)
         try:
-            if _is_ours(adapter):  # an install can take longer than any call may
-                call_optional(adapter, "install", TimeLimit(None))
-            call_optional(adapter, "clear", limit)
+            if _has_process(adapter):  # an install and a start can take longer than any call may
+                adapter.start(limit.seconds)
+            else:
+                call_optional(adapter, "clear", limit)
             yield adapter
         finally:
             with suppress(Exception):  # the results stand, and a clear() that fails shows at the next start
@@ -73,6 +78,10 @@ class Candidate:
 
     def check_ready(self, timeout: float | None) -> None:
         """Open it once, so that a missing key, extra or server is named before anything is paid for."""
+        if self.start_error:
+            raise StartError(self.start_error)
+        if self.isolated:  # it is installed, and its start takes long and may be paid for
+            return
         with _refusing(self.name), TimeLimit(timeout) as limit, own_changes([self.source]), self.open(limit):
             pass
 
@@ -83,13 +92,17 @@ def candidates_of(
     timeout: float | None,
     builds: int = 1,
     kinds: Sequence[type] = (MemorySystem, Retriever),
+    install: bool = True,
 ) -> list[Candidate]:
-    """Return the candidates, each checked. `builds` is how many times each must start empty."""
+    """Return the candidates, each checked. `builds` is how many times each must start empty.
+
+    Without `install`, as in a dry run, no isolated system is installed or started.
+    """
     sources, candidates = named_sources(given, kinds), []
     with own_changes(sources.values()):
         for name, source in sources.items():
             with _refusing(name), TimeLimit(timeout) as limit:
-                candidates.append(_examine(name, source, kinds, limit))
+                candidates.append(_examine(name, source, kinds, limit, install))
     owners: dict[int, str] = {}
     for one in (one for one in candidates if one.shared):
         remedy = f'pass a class or a factory of new ones, as in {{"{one.name}": {name_of(one.source)}}}'
@@ -106,7 +119,7 @@ def candidates_of(
     return candidates
 
 
-def _examine(name: str, source: Any, kinds: Sequence[type], limit: TimeLimit) -> Candidate:
+def _examine(name: str, source: Any, kinds: Sequence[type], limit: TimeLimit, install: bool) -> Candidate:
     who, makes, made = f'candidate "{name}"', is_factory(source, kinds), []
     is_class = inspect.isclass(source)
     try:
@@ -120,6 +133,13 @@ def _examine(name: str, source: Any, kinds: Sequence[type], limit: TimeLimit) ->
                 source, makes, made = adapter, False, []
             elif other is not None:
                 made.append(other)
+        start_error = None
+        if install and _has_process(adapter):
+            adapter = made[0] if made else adapter
+            try:  # only one that calls none of our models is started, since a start may be paid for
+                adapter.install() if adapter.metered else adapter.start(limit.seconds)
+            except StartError as error:
+                start_error = str(error)
         return Candidate(
             name,
             source,
@@ -130,6 +150,8 @@ def _examine(name: str, source: Any, kinds: Sequence[type], limit: TimeLimit) ->
             settings=publishable({"adapter": type(adapter).__name__, **limit(given_settings, adapter, who)}),
             models=tuple(_models_of(adapter)),
             metered=_is_metered(adapter),
+            isolated=_has_process(adapter),
+            start_error=start_error,
             declared=dict(limit(declared_settings, adapter, who)),
         )
     finally:
@@ -140,6 +162,10 @@ def _examine(name: str, source: Any, kinds: Sequence[type], limit: TimeLimit) ->
 
 def _is_ours(adapter: object) -> bool:
     return any(class_origin(kind) == OURS for kind in type(adapter).__mro__)
+
+
+def _has_process(adapter: object) -> bool:
+    return _is_ours(adapter) and has_method(adapter, "install")
 
 
 def _parts_of(adapter: Any) -> list[Any]:

@@ -93,6 +93,11 @@ def listening(listener: Listener) -> Iterator[None]:
         _current.reset(token)
 
 
+def current_listeners() -> tuple[Listener, ...]:
+    """Return those who are to hear of what another process reads on this thread's behalf."""
+    return _current.get()
+
+
 class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
     def __getitem__(self, name: str) -> Any:
         if _active:

@@ -1,7 +1,6 @@
 """Answering from a recording, with no service."""
 
 import asyncio
-import builtins
 import functools
 import itertools
 import json
@@ -13,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...errors import MemobenchError
+from ...errors import MemobenchError, error_type
 from ...files.redaction import redact
 from .format import FORMAT, METHODS, VERSION, arguments_of, decode, key_of, shortened
 
@@ -32,7 +31,7 @@ class _Call:
     def outcome(self) -> Any:
         if self.error is None:
             return decode(self.answer)
-        raise _error_type(*self.error[:2])(self.error[2])
+        raise error_type(*self.error[:2])(self.error[2])
 
 
 def replay(path: str | os.PathLike[str], *, latency: bool = False) -> Any:
@@ -100,21 +99,10 @@ def _call(entry: Any) -> _Call:
     error = None
     if failure := entry.get("error"):
         error = str(failure["type"]), str(failure["base"]), str(failure["message"])
-        _error_type(*error[:2])
+        error_type(*error[:2])
     else:
         decode(entry["answer"])
     return _Call(entry["duration_ms"], bool(entry.get("async")), entry.get("answer"), error)
-
-
-@functools.lru_cache(maxsize=256)
-def _error_type(name: str, base_name: str) -> type[Exception]:
-    """Return a class that has the recorded error's name and built-in base. Nothing is imported for it."""
-    base = getattr(builtins, base_name, None)
-    if not (isinstance(base, type) and issubclass(base, Exception)) or issubclass(base, BaseExceptionGroup):
-        base = Exception
-    if name == MemobenchError.__name__:
-        return MemobenchError
-    return type(name, (base,), {"__init__": Exception.__init__, "__str__": Exception.__str__})
 
 
 class _Replay:

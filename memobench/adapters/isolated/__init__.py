@@ -1,0 +1,1 @@
+"""A memory system in a process of its own, and if asked in an environment of its own."""
