@@ -9,6 +9,7 @@ def wheel(tmp_path, monkeypatch):
     (folder := tmp_path / "wheels").mkdir()
     monkeypatch.setenv("UV_FIND_LINKS", str(folder))
     monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("MEMOBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
 
     def make(version, source):
