@@ -39,7 +39,9 @@ def figures(calls, rounds):
     chats = mb.corpora.sample_conversations().select(conversations=3)
     samples = mb.evaluate(candidates, chats, top_k=TOP_K, controls=(), progress=False)
     medians = samples[samples["case"] == "evaluate/question"].groupby("candidate")["duration_ms"].median()
-    yield at_most("of that, time in an evaluation's samples", medians["isolated"] - medians["here"], 0.1, " ms")
+    yield at_most(
+        "of that, time in an evaluation's samples", medians["isolated"] - medians["here"], 0.1, " ms"
+    )
 
 
 if __name__ == "__main__":

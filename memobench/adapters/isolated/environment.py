@@ -37,7 +37,7 @@ print(json.dumps(facts))
 # What a process needs to run, to trust this machine's certificates, and to download a public model.
 _BASIC = re.compile(
     r"PATH|LANG|LC_\w+|TZ|USER|LOGNAME|SYSTEMROOT|WINDIR|COMSPEC|PATHEXT|(DY)?LD_LIBRARY_PATH|\w+_NUM_THREADS"
-    r"|CUDA_VISIBLE_DEVICES|PYTHONDONTWRITEBYTECODE|SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)"
+    r"|CUDA_VISIBLE_DEVICES|SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)"
     r"|GRPC_DEFAULT_SSL_ROOTS_FILE_PATH|(HTTPS?|ALL|NO)_PROXY|HF_ENDPOINT|TIKTOKEN_CACHE_DIR"
     r"|HF_HUB_(CACHE|OFFLINE|\w+_TIMEOUT|DISABLE_\w+)",
     re.IGNORECASE,
@@ -123,7 +123,7 @@ class PythonEnvironment:
             if self.requires:
                 _say(f"Installing {', '.join(self.requires)} for {who}. This is done once.")
                 _uv(
-                    ["pip", "install", "--compile-bytecode", f"--python={self.executable}", "-r", "-"],
+                    ["pip", "install", f"--python={self.executable}", "-r", "-"],
                     f"{who} could not be installed",
                     "Check the packages' names and versions, that they support this Python (python= chooses "
                     "another), and that the package index can be reached",
@@ -198,7 +198,7 @@ def _uv(arguments: list[str], problem: str, remedy: str, given: str = "") -> Non
             process.stdin.close()
             for line in process.stderr:
                 said.append(text := line.decode(errors="replace").rstrip())
-                if re.match(r" ?(Resolved|Download|Building|Prepared|Installed|Bytecode)", text):
+                if re.match(r" ?(Resolved|Download|Building|Prepared|Installed)", text):
                     _say(f"  {said.pop().strip()}")
             process.wait()
         finally:
@@ -216,6 +216,8 @@ def basic_variables(python: Path, scratch: Path) -> dict[str, str]:
     """Return the variables that every system gets. Its home is a scratch folder, which holds no key files."""
     kept = {name: value for name, value in os.environ.items() if _BASIC.fullmatch(name)}
     kept = {name: value for name, value in kept.items() if not re.search(r"://[^/]*@", value)}
+    if python == Path(sys.executable) and sys.dont_write_bytecode:  # its own environment would start slowly
+        kept["PYTHONDONTWRITEBYTECODE"] = "1"
     caches = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
     direct = ",".join(filter(None, [kept.get("no_proxy") or kept.get("NO_PROXY"), "127.0.0.1,localhost"]))
     return {
