@@ -227,7 +227,7 @@ def hit_ids(hits: object) -> list[str]:
     """
     if isinstance(hits, str | bytes | Mapping) or not isinstance(hits, Iterable):
         raise TypeError(f"expected a list of hits, got {type(hits).__name__}")
-    return [_hit_id(hit) for hit in hits]
+    return [hit[0] if type(hit) is Hit and type(hit[0]) is str else _hit_id(hit) for hit in hits]
 
 
 def _hit_id(hit: object) -> str:

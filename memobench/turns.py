@@ -1,6 +1,7 @@
 """The text of a turn, which is the same for every system that stores turns."""
 
 from datetime import datetime
+from functools import lru_cache
 
 from .protocols import Chat, Memory, Turn
 
@@ -17,6 +18,11 @@ def written_date(time: datetime) -> str:
     >>> written_date(datetime(2023, 5, 8, 13, 56))
     'Monday 8 May 2023, 13:56'
     """
+    return _written(time.replace(tzinfo=None))  # the same moment in two zones is equal, but reads differently
+
+
+@lru_cache(maxsize=1024)
+def _written(time: datetime) -> str:
     clock = f", {time:%H:%M}" if time.hour or time.minute else ""
     return f"{_DAYS[time.weekday()]} {time.day} {_MONTHS[time.month - 1]} {time.year}{clock}"
 

@@ -171,13 +171,8 @@ class BuildRunner:
         options = self._plan.options
         record = record | {schema.SESSION: self._provenance.run, schema.CONCURRENCY: options.concurrency}
         if "memories" in record:
-            record |= to_store(
-                record["memories"], options.budgets[-1], build.conversation, options.count_tokens
-            )
-            keyed = (
-                m if type(m) is int else [self._journal.add_text(m[0]), m[1]] for m in record["memories"]
-            )
-            record["memories"] = [*keyed]
+            budget, counter = options.budgets[-1], options.count_tokens
+            record |= to_store(record["memories"], budget, build.conversation, self._journal, counter)
         self._journal.add(key or build.key, RETRIEVE if key else INGEST, record)
         self._outcome.count(RETRIEVE if key else INGEST)
 

@@ -1,7 +1,8 @@
 """Fitting retrieved memories into the one budget that every candidate gets."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 TokenCounter = Callable[[str], int]
@@ -20,26 +21,23 @@ class ReaderContext(NamedTuple):
 
 
 def fit(
-    memories: Iterable[str], budget: float, count: TokenCounter, count_memory: TokenCounter | None = None
+    memories: Sequence[str], budget: float, count: TokenCounter, sizes: Iterable[int] | None = None
 ) -> ReaderContext:
     """Return the memories, in order and one to a line, up to the first that does not fit.
 
-    `count_memory` can stand in for `count` on single memories, which are worth caching.
+    `sizes` are their counts of tokens, if those are known.
 
     >>> fit(["one two", "three four", "five"], 3, lambda text: len(text.split()))
     ReaderContext(text='one two', tokens=2, memories=1, cut=False)
     """
-    taken: list[str] = []
-    used, count_memory = 0, count_memory or count
-    for text in memories:
-        used += count_memory(text)
-        if used > budget and not taken:
-            length = bisect_right(range(1, len(text)), budget, key=lambda end: count(text[:end]))
-            return ReaderContext(text[:length], count(text[:length]), 1, cut=True)
-        if used > budget:
-            break
-        taken.append(text)
+    taken = [*memories[: bisect_right([*accumulate(sizes or map(count, memories))], budget)]]
+    if memories and not taken:
+        text = memories[0]
+        length = bisect_right(range(1, len(text)), budget, key=lambda end: count(text[:end]))
+        return ReaderContext(text[:length], count(text[:length]), 1, cut=True)
     # The line breaks count too.
-    while taken and (used := count("\n".join(taken))) > budget:
+    while taken:
+        if (used := count(text := "\n".join(taken))) <= budget:
+            return ReaderContext(text, used, len(taken))
         taken.pop()
-    return ReaderContext("\n".join(taken), used if taken else 0, len(taken))
+    return ReaderContext("", 0, 0)

@@ -112,9 +112,11 @@ class EvaluationData:
     def questions(self) -> list[Query]:
         return [question for conversation in self.conversations for question in conversation.questions]
 
-    def is_from_elsewhere(self, own: Conversation, text: str, unknown_ids: Iterable[str]) -> bool:
+    def is_from_elsewhere(self, own: Conversation, text: str, ids: Iterable[str]) -> bool:
         """Tell whether a memory names a turn of another conversation, or is one."""
-        if any(id[:8] != own.key[:8] and id[:8] in self._id_prefixes for id in unknown_ids):
+        if any(
+            id[:8] != own.key[:8] and id[:8] in self._id_prefixes for id in filter(HIDDEN_ID.fullmatch, ids)
+        ):
             return True
         forms = {text, text.partition(": ")[2], text.partition("] ")[2]}
         return forms.isdisjoint(own.distinctive) and not forms.isdisjoint(self._distinctive)

@@ -3,140 +3,156 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import chain, compress, count, islice, repeat
+from operator import attrgetter, contains
+from typing import Any
 
 from ..corpora.corpus import Query
 from .context import ReaderContext, TokenCounter, fit
 from .data import Conversation, EvaluationData
 from .journal import StageJournal
-from .scores import answer_recall
-from .words import words_for
 
 _SHORT_BYTES, _SHORT_WORDS = 12, 3  # a shorter turn, such as "Yes", turns up inside other texts by chance
+_LINE_START, _IN_A_WORD = re.compile(r"(?:^|\n|[:\]] )\Z"), re.compile(r"[a-z\d]{2}")
 _SAMPLE = 50  # memories that are searched for the text of any turn
 _STORED_CHARACTERS, _STORED_TOKENS, _PREVIEW_CHARACTERS = 64_000, 16_000, 200
 
 
-class Recalled(NamedTuple):
-    key: int | str  # a turn's position, or the key of the text in the journal
+# A memory in the journal: a turn's position if it is just that turn, or else its text's key and its sources.
+StoredMemory = int | str
+
+
+@dataclass(slots=True, eq=False)
+class Recalled:
+    stored: StoredMemory
     text: str
-    sources: tuple[int, ...]
+    tokens: int
+    folded: str
+    words: frozenset[str]
     named: frozenset[int]  # the turns that its sources single out
-    foreign: bool = False  # it is another conversation's
+
+
+_text, _tokens, _fold, _words, _named = map(attrgetter, ("text", "tokens", "folded", "words", "named"))
 
 
 def to_store(
-    memories: list[Any], budget: int, conversation: Conversation, count: TokenCounter
+    memories: list[Any], budget: int, conversation: Conversation, journal: StageJournal, counter: TokenCounter
 ) -> dict[str, Any]:
     """Return a retrieval's fields, with the texts far past the budget shortened to spare the disk.
 
     `whole` then says how many memories are whole, and `up_to` the largest budget for which that is enough.
     """
-    if sum(len(one[0]) for one in memories if not isinstance(one, int)) <= _STORED_CHARACTERS:
+    if set(map(type, memories)) <= {int}:
         return {"memories": memories}
-    up_to = max(budget, _STORED_TOKENS)
-    context = fit((conversation.text(m) if isinstance(m, int) else m[0] for m in memories), up_to, count)
-    lengths = [2 * len(context.text) + 2] * context.memories + [_PREVIEW_CHARACTERS] * len(memories)
-    kept = [m if isinstance(m, int) else [m[0][:n], m[1]] for m, n in zip(memories, lengths, strict=False)]
-    limits = {} if kept == memories else {"whole": context.memories, "up_to": up_to}
-    return {"memories": kept, **limits}
+    kept, limits = memories, {}
+    if sum(len(one[0]) for one in memories if not isinstance(one, int)) > _STORED_CHARACTERS:
+        up_to = max(budget, _STORED_TOKENS)
+        context = fit(
+            [conversation.text(m) if isinstance(m, int) else m[0] for m in memories], up_to, counter
+        )
+        ends = [2 * len(context.text) + 2] * context.memories + [_PREVIEW_CHARACTERS] * len(memories)
+        kept = [m if isinstance(m, int) else [m[0][:n], m[1]] for m, n in zip(memories, ends, strict=False)]
+        limits = {} if kept == memories else {"whole": context.memories, "up_to": up_to}
+    keys = [m if isinstance(m, int) else " ".join([journal.add_text(m[0]), *map(str, m[1])]) for m in kept]
+    return {"memories": keys, **limits}
+
+
+def key_and_sources(stored: str) -> tuple[str, list[int]]:
+    key, *sources = stored.split()
+    return key, [int(source) for source in sources if source.isdecimal()]
 
 
 class BuildMemories:
     """Reads a build's retrievals. A memory comes back for many questions, and is examined once."""
 
     def __init__(
-        self, data: EvaluationData, conversation: Conversation, journal: StageJournal, count: TokenCounter
+        self,
+        data: EvaluationData,
+        conversation: Conversation,
+        journal: StageJournal,
+        counter: TokenCounter,
+        words: Callable[[str], Iterable[str]],
     ) -> None:
         self._data, self._conversation, self._journal = data, conversation, journal
-        words = words_for(data.rules)
-        self._count, self._folded = cache(count), cache(_folded)
-        self._count_once = count
-        self._words = cache(lambda text: frozenset(words(text)))
-        self._seen: dict[Any, Recalled] = {}
+        self._counter, self._words = counter, words
+        self._seen: list[Recalled] = []
+        self._read = cache(self._recalled)
+        self._said = cache(lambda position: _folded(conversation.said(position)))
+        self.foreign: set[Recalled] = set()  # those that are another conversation's
 
-    def read(self, stored: Iterable[Any]) -> list[Recalled]:
-        seen = self._seen
-        keys = (one if type(one) is int else (one[0], *one[1]) for one in stored)
-        return [seen.get(key) or seen.setdefault(key, self._recalled(key)) for key in keys]
+    def read(self, stored: Iterable[StoredMemory]) -> list[Recalled]:
+        return [*map(self._read, stored)]
 
     def fit(self, memories: Sequence[Recalled], budget: float) -> ReaderContext:
-        return fit([memory.text for memory in memories], budget, self._count_once, self._count)
+        return fit([*map(_text, memories)], budget, self._counter, map(_tokens, memories))
 
     def within(self, memories: Sequence[Recalled], context: ReaderContext) -> Sequence[Recalled]:
         """Return what is inside the budget. A memory that was cut earns credit only by its text."""
-        if context.cut:
-            return [memories[0]._replace(text=context.text, named=frozenset())]
-        return memories[: context.memories]
+        return [self._examined("", context.text, ())] if context.cut else memories[: context.memories]
 
-    def evidence_recall(self, question: Query, memories: Sequence[Recalled]) -> float | None:
-        """Return the share of the evidence that the memories name or hold. Of a chat, any turn will do."""
-        conversation = self._conversation
-        if not (evidence := conversation.evidence(question)):
-            return None
-        named = frozenset().union(*[memory.named for memory in memories])
-        lacking = [turns for turns in map(conversation.turns, evidence) if named.isdisjoint(turns)]
-        text = "\n".join([self._folded(memory.text) for memory in memories]) if lacking else ""
-        return 1 - sum(not self._holds_any(text, turns) for turns in lacking) / len(evidence)
+    def words(self, memories: Sequence[Recalled]) -> list[frozenset[str]]:
+        return [*map(_words, memories)]
 
-    def answer_recall(self, question: Query, memories: Sequence[Recalled]) -> float | None:
-        return answer_recall([self._words(memory.text) for memory in memories], question, self._data.rules)
-
-    def evidence_ranks(self, question: Query, memories: Sequence[Recalled]) -> list[int]:
-        turns = {
-            n for source in self._conversation.evidence(question) for n in self._conversation.turns(source)
-        }
-        return [
-            rank
-            for rank, memory in enumerate(memories)
-            if not turns.isdisjoint(memory.named)
-            or (type(memory.key) is str and self._holds_any(self._folded(memory.text), turns))
-        ]
+    def evidence_ranks(self, question: Query, memories: Sequence[Recalled]) -> list[int | None]:
+        """Return where each piece of evidence is first named or held. Of a chat, any turn will do."""
+        conversation, named, text = (
+            self._conversation,
+            [*map(_named, memories)],
+            "\n".join(map(_fold, memories)),
+        )
+        ranks: list[int | None] = []
+        for source in conversation.evidence(question):
+            found: list[int] = []
+            for turn in conversation.turns(source):
+                found += islice(compress(count(), map(contains, named, repeat(turn))), 1)
+                if (place := _find(self._said(turn), text)) is not None:
+                    found.append(text.count("\n", 0, place))
+            ranks.append(min(found, default=None))
+        return ranks
 
     def traceable(self) -> tuple[float, int]:
         """Return about how many of the different memories name or hold a turn, and how many there are."""
-        unnamed = [memory.text for memory in self._seen.values() if not memory.named]
-        sample = [*islice(unnamed, 0, None, len(unnamed) // _SAMPLE + 1)]
-        turns = range(self._conversation.turn_count)
-        lost = sum(not self._holds_any(self._folded(text), turns) for text in sample) / (len(sample) or 1)
-        return len(self._seen) - lost * len(unnamed), len(self._seen)
+        unnamed = [memory.folded for memory in self._seen if not memory.named]
+        sample, turns = unnamed[:: len(unnamed) // _SAMPLE + 1], range(self._conversation.turn_count)
+        lost = sum(all(_find(self._said(turn), text) is None for turn in turns) for text in sample)
+        return len(self._seen) - lost / (len(sample) or 1) * len(unnamed), len(self._seen)
 
-    def _recalled(self, key: Any) -> Recalled:
+    def _recalled(self, stored: StoredMemory) -> Recalled:
         conversation = self._conversation
-        if isinstance(key, int):
-            return Recalled(key, conversation.text(key), (key,), frozenset((key,)))
-        text, sources = self._journal.text(key[0]), tuple(one for one in key[1:] if isinstance(one, int))
-        foreign = self._data.is_from_elsewhere(
-            conversation, text, (id for id in key[1:] if isinstance(id, str))
-        )
-        return Recalled(key[0], text, sources, frozenset(conversation.named_turns(sources)), foreign)
+        if isinstance(stored, int):
+            memory = self._examined(stored, conversation.text(stored), (stored,))
+        else:
+            key, sources = key_and_sources(stored)
+            memory = self._examined(stored, self._journal.text(key), conversation.named_turns(sources))
+            if self._data.is_from_elsewhere(conversation, memory.text, stored.split()[1:]):
+                self.foreign.add(memory)
+        self._seen.append(memory)
+        return memory
 
-    def _holds_any(self, folded: str, turns: Iterable[int]) -> bool:
-        for position in turns:
-            said = self._folded(self._conversation.said(position))
-            if said and said in folded and _stands_alone(said, folded):
-                return True
-        return False
+    def _examined(self, stored: StoredMemory, text: str, named: Iterable[int]) -> Recalled:
+        pieces = text.split()
+        words = frozenset(chain.from_iterable(map(self._words, pieces)))
+        return Recalled(
+            stored, text, self._counter(text), " ".join(pieces).casefold(), words, frozenset(named)
+        )
 
 
 def _folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def _stands_alone(said: str, text: str) -> bool:
-    """Tell whether a turn occurs other than inside longer words, or for a short one inside a sentence."""
-    is_short = len(said.encode(errors="replace")) < _SHORT_BYTES and said.count(" ") < _SHORT_WORDS - 1
-    start = text.find(said)
+def _find(said: str, text: str) -> int | None:
+    """Return where a turn occurs, other than inside longer words, or for a short one inside a sentence."""
+    start = text.find(said) if said else -1
     while start >= 0:
-        before, after = text[max(start - 2, 0) : start], text[start + len(said) :][:1]
-        if is_short:
-            found = re.search(r"(?:^|\n|[:\]] )\Z", before) and (after in "\n" or not said[-1].isalnum())
-        else:
-            found = not re.search(r"[a-z\d]{2}", f"{before[-1:]}{said[0]} {said[-1]}{after}")
-        if found:
-            return True
+        before, after = text[max(start - 2, 0) : start], text[start + len(said) : start + len(said) + 1]
+        if said.count(" ") < _SHORT_WORDS - 1 and len(said.encode(errors="replace")) < _SHORT_BYTES:
+            if _LINE_START.search(before) and (after in "\n" or not said[-1].isalnum()):
+                return start
+        elif not _IN_A_WORD.search(f"{before[-1:]}{said[0]} {said[-1]}{after}"):
+            return start
         start = text.find(said, start + 1)
-    return False
+    return None

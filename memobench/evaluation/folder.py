@@ -8,6 +8,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,6 +24,7 @@ from ..storage.evaluation_folder import DETAILS, PROGRESS, SAMPLES, is_evaluatio
 from ..storage.versions import EVALUATION_DETAILS, EVALUATION_PROGRESS, Format
 from .answering import Refusal
 from .controls import FULL_CONTEXT
+from .evidence import Recalled, key_and_sources
 from .plan import Attempt, MemoryBuild
 from .samples import Row
 
@@ -89,15 +91,13 @@ class EvaluationFolder:
     def log_retrievals(self, build: MemoryBuild, attempts: Sequence[Attempt], *, traceable: bool) -> None:
         """Add the texts behind a build's rows. A text is written once, and the rows refer to it."""
         conversation, full = build.conversation, build.participant.fixed == FULL_CONTEXT
-        records, texts, sources = [], {}, set[Any]()
+        records, seen, sources, texts = [], set[Recalled](), set[int](), dict[Any, str]()
         for attempt in attempts:
             question, memories = attempt.question, () if full else attempt.memories
             evidence = {n: [*conversation.turns(n)] for n in conversation.evidence(question)}
-            retrieved = [m.key if type(m.key) is int else [m.key, *m.sources] for m in memories]
-            for memory in (memory for memory in memories if type(memory.key) is str):
-                texts[memory.key] = memory.text
-                sources.update(memory.sources)
-            sources.update([one for one in retrieved if type(one) is int], evidence, *evidence.values())
+            retrieved = [*map(attrgetter("stored"), memories)]
+            seen.update(memories)
+            sources.update(evidence, *evidence.values())
             whole = full and attempt.context
             record = {
                 "conversation": build.position,
@@ -111,10 +111,15 @@ class EvaluationFolder:
                 "retrieved_answer_recall": attempt.unbudgeted.get(schema.ANSWER_RECALL),
             }
             records.append(self._outcome(attempt) | record)
+        for memory in seen:
+            stored = memory.stored
+            key, named = key_and_sources(stored) if isinstance(stored, str) else (stored, [stored])
+            texts[key] = memory.text
+            sources.update(named)
         written = self._written[build.position]
         ids = {n: conversation.own_ids[n] for n in sources - written}
         texts = {key: text for key, text in texts.items() if key not in written}
-        texts |= {n: conversation.text(n) for n in ids if n < conversation.turn_count}
+        texts |= {n: conversation.text(n) for n in ids if n < conversation.turn_count and n not in texts}
         written.update(ids, texts)
         self._append(DETAILS, [{"conversation": build.position, "ids": ids, "texts": texts}, *records])
 

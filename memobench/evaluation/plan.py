@@ -7,7 +7,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from .. import schema
 from ..corpora.corpus import Query
@@ -21,7 +21,9 @@ from .evidence import BuildMemories, Recalled
 from .journal import ANSWER, INGEST, JUDGE, RETRIEVE, StageJournal
 from .options import EvaluationOptions
 from .participants import Participant
+from .scores import answer_recall, evidence_recall, gold_words
 from .system_calls import error_fields
+from .words import Words, words_for
 
 _FOREIGN = error_fields(
     "OtherConversation",
@@ -83,6 +85,15 @@ class EvaluationPlan:
     def models(self) -> list[ModelStep]:
         return [step for step in (self.reader, self.judge) if step]
 
+    @cached_property
+    def _words(self) -> Words:
+        """The words of what stands between two spaces, which recurs."""
+        return lru_cache(maxsize=2**15)(words_for(self.data.rules))
+
+    @cached_property
+    def _keys(self) -> dict[MemoryBuild, dict[str, str]]:
+        return {}
+
     def builds(self) -> list[MemoryBuild]:
         """Return the builds in the table's order: by participant, repeat and conversation."""
         return [
@@ -99,12 +110,14 @@ class EvaluationPlan:
 
     def retrieval_keys(self, build: MemoryBuild) -> dict[str, str]:
         """Return each question's key by its id, which is no part of the key: ids may shift."""
+        if build in self._keys:
+            return self._keys[build]
         keys, seen = {}, Counter[tuple[object, ...]]()
         for question in build.conversation.questions:
             seen[asked := (question.text, question.time)] += 1
             gold = build.conversation.evidence(question) if build.participant.fixed == GOLD_EVIDENCE else None
             keys[question.id] = digest(RETRIEVE, build.key, asked, seen[asked], self.options.top_k, gold)
-        return keys
+        return self._keys.setdefault(build, keys)
 
     def record(self, key: str) -> Record | None:
         """Return a system's record, unless a longer timeout or a larger budget might give another."""
@@ -123,14 +136,16 @@ class EvaluationPlan:
         """Return a build's questions as they stand, and how many of its memories can be traced to turns."""
         ingest = self.record(build.key)
         failed_ingest = ingest if ingest and "error" in ingest else None
-        memories = BuildMemories(self.data, build.conversation, self.journal, self.options.count_tokens)
+        memories = BuildMemories(
+            self.data, build.conversation, self.journal, self.options.count_tokens, self._words
+        )
         keys, attempts = self.retrieval_keys(build), []
         full: tuple[list[Recalled], ReaderContext] | None = None
         for question in build.conversation.questions:
             retrieval = self.record(keys[question.id])
             found = memories.read(retrieval.get("memories", ())) if retrieval else []
             failure = failed_ingest if not retrieval else retrieval if "error" in retrieval else None
-            if not build.participant.control and any(memory.foreign for memory in found):
+            if memories.foreign and not memories.foreign.isdisjoint(found):
                 failure = _FOREIGN
             if retrieval and build.participant.fixed == FULL_CONTEXT and not full:
                 everything = memories.read(range(build.conversation.turn_count))
@@ -162,14 +177,16 @@ class EvaluationPlan:
     def _score(self, attempt: Attempt, memories: BuildMemories) -> None:
         question, found, context = attempt.question, attempt.memories, attempt.context
         assert context
-        inside = memories.within(found, context)
-        for name, score in (
-            (schema.EVIDENCE_RECALL, memories.evidence_recall),
-            (schema.ANSWER_RECALL, memories.answer_recall),
-        ):
-            attempt.scores[name] = recall = score(question, inside)
-            nothing_to_add = recall in (1, None) or (len(inside) == len(found) and not context.cut)
-            attempt.unbudgeted[name] = recall if nothing_to_add else score(question, found)
-        attempt.scores[schema.CONTEXT_TOKENS] = context.tokens
-        if attempt.unbudgeted[schema.EVIDENCE_RECALL] and attempt.build.participant.fixed != FULL_CONTEXT:
-            attempt.evidence_ranks = memories.evidence_ranks(question, found)
+        inside, ranks = memories.within(found, context), memories.evidence_ranks(question, found)
+        golds = gold_words(question, self.data.rules)
+        attempt.scores = {
+            schema.EVIDENCE_RECALL: evidence_recall(
+                memories.evidence_ranks(question, inside) if context.cut else ranks, context.memories
+            ),
+            schema.ANSWER_RECALL: (recall := answer_recall(memories.words(inside), golds)),
+            schema.CONTEXT_TOKENS: context.tokens,
+        }
+        if recall not in (1, None) and (context.cut or len(inside) < len(found)):
+            recall = answer_recall(memories.words(found), golds)
+        attempt.unbudgeted = {schema.EVIDENCE_RECALL: evidence_recall(ranks), schema.ANSWER_RECALL: recall}
+        attempt.evidence_ranks = [rank for rank in ranks if rank is not None]

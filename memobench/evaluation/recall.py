@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -14,7 +14,7 @@ from ..candidates.bridges import as_memory_system
 from ..corpora.corpus import Query
 from ..files.journal import Record
 from ..models.meter import BILLS
-from ..protocols import Question
+from ..protocols import Memory, Question
 from .controls import FixedMemory
 from .data import HIDDEN_ID, Conversation
 from .system_calls import SystemCalls, SystemFailure, error_fields
@@ -33,6 +33,9 @@ class RecallJob:
     conversation: Conversation
     questions: Sequence[Query]
     top_k: int
+    # A system may return the same unchangeable object for a turn each time, which is then read only once.
+    _kept: dict[int, object] = field(default_factory=dict)
+    _known: dict[int, int] = field(default_factory=dict)
 
     def run(self, calls: SystemCalls, deliver: Deliver) -> None:
         with calls:
@@ -72,20 +75,36 @@ class RecallJob:
             return list(calls.call("retrieve", system.turns, question))
         found = calls.call("retrieve", retrieved, system, Question(question.text, question.time), self.top_k)
         try:  # outside the timing
-            return [self._stored(text, sources) for text, sources in texts_and_sources(found)]
+            if not isinstance(found, list):
+                raise TypeError(f"expected a list of memories, got {type(found).__name__}")
+            stored = [*map(self._known.get, map(id, found))]
+            for rank in [rank for rank, turn in enumerate(stored) if turn is None]:
+                stored[rank] = self._stored(found[rank])
         except TypeError as error:
             calls.record |= error_fields("TypeError", f"retrieve: {error}")
             raise SystemFailure from None
+        return [one for one in stored if one is not None]
 
-    def _stored(self, text: str, ids: Sequence[str]) -> Any:
-        """Return a turn's position if the memory is just that turn, or else its text and sources.
+    def _stored(self, memory: Any) -> Any:
+        """Return a turn's position if the memory is just that turn, or else its text and sources, if any.
 
         An id that we gave is kept as its number, and one that could be another conversation's as it is.
         """
-        if (turn := self._turns.get((text, *ids))) is not None:
+        for text, ids in texts_and_sources([memory]):
+            if (turn := self._turns.get((text, *ids))) is None:
+                given = self._sources
+                return [
+                    text,
+                    [given.get(one, one) for one in ids if one in given or HIDDEN_ID.fullmatch(one)],
+                ]
+            if (
+                type(memory) is Memory
+                and memory.sources == ids
+                and self._kept.setdefault(turn, memory) is memory
+            ):
+                self._known[id(memory)] = turn
             return turn
-        sources = self._sources
-        return [text, [sources.get(id, id) for id in ids if id in sources or HIDDEN_ID.fullmatch(id)]]
+        return None
 
     @cached_property
     def _sources(self) -> dict[str, int]:
@@ -114,7 +133,7 @@ def texts_and_sources(memories: Any) -> Iterator[tuple[str, Sequence[str]]]:
             raise TypeError(f"a memory is a text or an mb.Memory, not {type(memory).__name__}")
         if text and not text.isspace():
             sources = getattr(memory, "sources", None) or ()
-            yield str.__str__(text), [sources] if isinstance(sources, str) else [*map(str, sources)]
+            yield str.__str__(text), (sources,) if isinstance(sources, str) else (*map(str, sources),)
 
 
 def _with_usage(record: Record, more: Record) -> Record:

@@ -16,7 +16,7 @@ from .answering import Judgement, Refusal
 from .participants import Participant
 from .plan import Attempt, EvaluationPlan, MemoryBuild
 from .samples import Row, failure_columns, question_columns
-from .scores import ANSWER_SCORES, answer_recall, f1
+from .scores import ANSWER_SCORES, f1, gold_words
 from .system_calls import OWN_COST, USAGE
 
 _TIMING = (schema.SESSION, schema.MACHINE, schema.CONCURRENCY, schema.START_MS, schema.DURATION_MS)
@@ -122,7 +122,7 @@ class EvaluationRows:
             schema.CORRECT: plan.judge,
             schema.F1: plan.reader and f1("", question, plan.data.rules) is not None,
             schema.EVIDENCE_RECALL: attempt.build.conversation.evidence(question),
-            schema.ANSWER_RECALL: answer_recall([], question, plan.data.rules) is not None,
+            schema.ANSWER_RECALL: gold_words(question, plan.data.rules),
         }
         return [name for name, found in applies.items() if found]
 

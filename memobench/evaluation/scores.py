@@ -1,8 +1,11 @@
 """The scores that need no judge. Each is a small function of a question and what came back for it."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
+from itertools import repeat
+from operator import contains
 from statistics import fmean
 
 from .. import schema
@@ -61,15 +64,23 @@ def _f1_by_parts(answer: str, gold: str, words: Words) -> float:
     return fmean(max(word_f1(given, part, words) for given in answer.split(",")) for part in gold.split(","))
 
 
-def answer_recall(context: Sequence[Container[str]], question: Query, rules: str | None) -> float | None:
+def gold_words(question: Query, rules: str | None) -> list[set[str]]:
+    return [*filter(None, (set(words_for(rules)(gold)) for gold in gold_answers(question, rules)))]
+
+
+def answer_recall(context: Sequence[Container[str]], golds: Sequence[set[str]]) -> float | None:
     """Return the share of the best gold answer's words that are among the words of some memory.
 
-    >>> answer_recall([{"she", "paint"}, {"oslo"}], Query("q", "What?", answer="painting sunsets"), None)
+    >>> answer_recall([{"she", "paint"}, {"oslo"}], [{"paint", "sunset"}])
     0.5
     """
-    golds = filter(None, (set(words_for(rules)(gold)) for gold in gold_answers(question, rules)))
-    found = (sum(any(word in held for held in context) for word in gold) / len(gold) for gold in golds)
-    return max(found, default=None)
+    found = ([any(map(contains, context, repeat(word))) for word in gold] for gold in golds)
+    return max((sum(words) / len(words) for words in found), default=None)
+
+
+def evidence_recall(ranks: Sequence[int | None], inside: float = math.inf) -> float | None:
+    """Return the share of the evidence, given each piece's rank, among the first `inside` memories."""
+    return sum(rank is not None and rank < inside for rank in ranks) / len(ranks) if ranks else None
 
 
 ANSWER_SCORES: dict[str, Callable[[str, Query, str | None], float | None]] = {

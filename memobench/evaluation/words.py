@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 import regex
+import snowballstemmer
 
 from .data import LOCOMO
 
@@ -59,7 +60,7 @@ def _plain(word: str) -> str:
     if word[0].isalpha():
         word = word.removesuffix("'s").replace("'", "")
         word = word.replace(".", "") if word.replace(".", "").isalpha() else word
-        return _stem(word) if word.isascii() and word.isalpha() else word
+        return snowballstemmer.stemmer("english").stemWord(word) if word.isascii() else word
     word = "".join(str(unicodedata.decimal(character, character)) for character in word)
     if _THOUSANDS.fullmatch(word):
         return word.replace(",", "")
@@ -73,6 +74,6 @@ def _stem(word: str) -> str:
 
 @cache
 def _stemmer() -> Callable[[str], str]:
-    from nltk.stem import PorterStemmer  # slow to import
+    from nltk.stem import PorterStemmer  # LoCoMo's own. It takes a second to import
 
     return PorterStemmer().stem  # type: ignore[no-any-return]

@@ -76,12 +76,12 @@ class _Texts:
         if record["retrieved"] is None:
             record["retrieved"] = [{"text": "(the whole conversation)", "sources": [], "is_evidence": True}]
         else:
-            keys = ((one, one) if isinstance(one, int) else one for one in record["retrieved"])
+            keys = ((one, one) if isinstance(one, int) else one.split() for one in record["retrieved"])
             record["retrieved"] = [self._memory(rank in ranks, *key) for rank, key in enumerate(keys)]
 
-    def _memory(self, is_evidence: bool, text: object, *sources: int) -> Record:
+    def _memory(self, is_evidence: bool, text: object, *sources: object) -> Record:
         if (key := (is_evidence, text, *sources)) not in self._memories:
-            ids = [self._ids[str(source)] for source in sources]
+            ids = [self._ids[str(source)] for source in sources if str(source) in self._ids]
             self._memories[key] = {"text": self._texts[str(text)], "sources": ids, "is_evidence": is_evidence}
         return self._memories[key]
 

@@ -26,7 +26,7 @@ def write(samples: pd.DataFrame, path: PathLike) -> None:
     frame = samples.copy(deep=False)
     frame.attrs = {}
     encoded = {}
-    for name, column in samples.items():
+    for name, column in [*frame.items()]:
         if not _arrow_keeps(column):
             frame[name], encoded[str(name)] = _encode(column)
     header = {**SAMPLES.header(), schema.STAMPS: plain(schema.stamps(samples)), "encoded": encoded}
