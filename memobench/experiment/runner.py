@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from itertools import count, islice
 from typing import TYPE_CHECKING
 
@@ -25,7 +27,7 @@ from ..measure.progress import Progress
 from ..measure.replicate import CandidateResult, FailedFast, Replicate
 from ..measure.signals import Interrupts
 from ..measure.workers.executors import replicates_on
-from ..measure.workers.pool import WorkerPool
+from ..measure.workers.pool import Lineup, WorkerPool
 from ..measure.workers.remote import RemoteCase, WorkerSpec
 from .outcome import INTERRUPTED
 from .plan import RunPlan
@@ -50,9 +52,11 @@ class _Group:
     def has_rivals(self) -> bool:
         return any(len(rivals) > 1 for rivals in rounds.groups(self.cases))
 
-    @property
-    def pythons(self) -> list[str | None]:
-        return [spec.python for spec in self.workers.values()]
+    def lineup(self, options: TimingOptions) -> Lineup:
+        # A fork's first touch of each page is slow, and its resident memory reads low.
+        is_warmed = all(rounds.warmup_calls(case, options) and not case.cold for case in self.cases)
+        pythons = tuple(spec.python for spec in self.workers.values())
+        return Lineup(pythons, forked=is_warmed and "memory" not in options.track)
 
 
 class Runner:
@@ -83,8 +87,8 @@ class Runner:
 
     def run(self) -> pd.DataFrame:
         with self._interrupts, closing(self._pool), ExitStack() as exits:
-            if not self._settings.executor:
-                self._start_workers(self._unfinished[0])
+            if self._settings.processes and not self._settings.executor:
+                self._start_beside_imports()
             from .recording import RunRecording
 
             self._recording = RunRecording(self._plan, self._settings, exits)
@@ -119,11 +123,14 @@ class Runner:
     def _measure_all(self) -> None:
         for group in self._unfinished:
             group.done = self._recording.finished_processes(group.cases)
+        settings, replicates = self._settings, self._settings.processes or 1
+        total = replicates * len(self._unfinished)
         self._unfinished = [group for group in self._unfinished if not self._recording.has_ended(group.cases)]
-        settings = self._settings
         deadline = real_time.monotonic() + (settings.max_time or 0)
-        total = sum((settings.processes or 1) - len(group.done) for group in self._unfinished)
-        self._progress = Progress(None if settings.max_time else total, wanted=settings.progress)
+        done = total - sum(replicates - len(group.done) for group in self._unfinished)
+        self._progress = Progress(
+            None if settings.max_time else total, wanted=settings.progress, done=max(done, 0), ticking=False
+        )
         with closing(self._progress):
             while self._unfinished:
                 groups = self._next_groups()
@@ -152,7 +159,7 @@ class Runner:
         rule = group.rule
         if settings.processes:
             tolerance = settings.tolerance or metrics.PAIRED_TOLERANCE
-            allocator = RoundAllocator(group.cases, tolerance)
+            allocator = RoundAllocator(group.cases, tolerance, group.lineup(self._options).interpreters)
             while rule.needs_more(len(group.done)) if rule else self._missing(group):
                 if settings.executor:
                     self._replicates_on_executor(group)
@@ -176,24 +183,32 @@ class Runner:
         wanted = group.rule.due_at if group.rule else self._settings.processes
         return [*islice((one for one in count() if one not in group.done), max(wanted - len(group.done), 0))]
 
-    def _start_workers(self, group: _Group) -> None:
-        def later() -> Iterator[str | None]:
+    def _start_beside_imports(self) -> None:
+        """Load pandas, and scipy if there will be verdicts, while the first workers start."""
+        module = ".stopping" if self._settings.max_time else ".recording"
+        with ThreadPoolExecutor(1) as importer:
+            loading = importer.submit(import_module, module, __package__)
+            self._start_workers(self._unfinished[0], spare_a_core=lambda: not loading.done())
+
+    def _start_workers(self, group: _Group, spare_a_core: Callable[[], bool] = bool) -> None:
+        def later() -> Iterator[Lineup]:
             for other in self._unfinished:
                 for _ in self._missing(other)[other is group :]:
-                    yield from other.pythons
+                    yield other.lineup(self._options)
 
-        self._pool.start(group.pythons, later())
+        self._pool.start(group.lineup(self._options), later(), spare_a_core)
 
     def _replicate_in_workers(self, group: _Group, allocator: RoundAllocator) -> None:
         def runners_for(sharing: list[Case]) -> list[RemoteCase]:
-            spec = group.workers[sharing[0]]
-            return RemoteCase.sharing_state(sharing, self._pool.take(spec.python), spec, self._options)
+            first = sharing[0]
+            return RemoteCase.sharing_state(sharing, workers[first], group.workers[first], self._options)
 
         def again(replicate: Replicate) -> bool:
             return bool(group.rule and group.rule.has_time() and allocator.needs_more_rounds(replicate))
 
-        self._start_workers(group)
-        self._pool.wait_until_ready()
+        with self._progress.ticking():
+            self._start_workers(group)
+            workers = dict(zip(group.workers, self._pool.take(group.lineup(self._options)), strict=True))
         allocator.add(self._replicate(group, runners_for, again))
 
     def _replicate(
@@ -205,12 +220,7 @@ class Runner:
         settings, process = self._settings, next(one for one in count() if one not in group.done)
         streaming = bool(settings.processes or settings.save_to)
         replicate = Replicate(
-            group.cases,
-            self._options,
-            process,
-            self._add_block,
-            streaming=streaming,
-            advance=self._progress.advance,
+            group.cases, self._options, process, self._add_block, streaming=streaming, progress=self._progress
         )
         finished = False
         try:

@@ -14,16 +14,19 @@ from . import rounds
 from .replicate import Replicate
 
 _MAD_TO_ERROR = 1.4826 * math.sqrt(math.pi / 2)  # of a median of normal values, times the root of their count
-_WORKER_START_NS = 60_000_000  # roughly, when several start side by side
+_START_NS = 60_000_000  # of an interpreter, roughly, when several start side by side
 _SWITCH_NS = 500_000  # between two blocks: the messages, the probe and the recording
 _MOST_BATCHES = 10
 _FEWEST_FOR_VARIANCE = 4
+# The spread among processes that is assumed until then, as a share of the tolerance. With four replicates it
+# shows a difference of 2.5 tolerances nine times in ten, so a clear one does not wait for more precision.
+_FIRST_SPREAD = 0.75
 
 
 class RoundAllocator:
-    def __init__(self, cases: list[Case], tolerance: float) -> None:
+    def __init__(self, cases: list[Case], tolerance: float, interpreters: int) -> None:
         self._pairs = [(first, other) for first, *others in rounds.groups(cases) for other in others]
-        self._start_ns = _WORKER_START_NS * len(rounds.by_state(cases))
+        self._start_ns = _START_NS * interpreters
         self._tolerance = tolerance
         # For each pair, the log ratio and its variance in every finished replicate.
         self._seen: dict[tuple[Case, Case], list[tuple[float, float]]] = {pair: [] for pair in self._pairs}
@@ -39,16 +42,15 @@ class RoundAllocator:
         dearer = 1 + rounds_ns / batches / (self._start_ns + replicate.setup_ns + rounds_ns)
         for pair, (_, within) in self._estimates(replicate).items() if batches < _MOST_BATCHES else ():
             between = self._between(pair)
-            if (
-                between + within * batches / (batches + 1)
-            ) * dearer < between + within and within > between / 4:
+            then = between + within * batches / (batches + 1)
+            if then * dearer < between + within and within > between / 4:
                 return True
         return False
 
     def _between(self, pair: tuple[Case, Case]) -> float:
         """Return the variance among processes. Precision far finer than the tolerance is of no use."""
         if len(seen := self._seen[pair]) < _FEWEST_FOR_VARIANCE:
-            return (self._tolerance / 2) ** 2
+            return (_FIRST_SPREAD * self._tolerance) ** 2
         log_ratios, variances = zip(*seen, strict=True)
         return float(
             max(statistics.variance(log_ratios) - statistics.fmean(variances), (self._tolerance / 4) ** 2)

@@ -12,6 +12,7 @@ from ..cases.case import MAX_ITERATIONS, Case
 from . import rounds
 from .block import BlockResult, BlockSpec, Failure, TimingOptions
 from .local import CaseRunner, Status, WorkerLostError
+from .progress import Progress
 
 
 @dataclass
@@ -128,13 +129,14 @@ class Replicate:
         sink: BlockSink,
         *,
         streaming: bool = True,
-        advance: Callable[[float], object] = lambda _: None,
+        progress: Progress | None = None,
     ) -> None:
         self.results = {case: CandidateResult(process, stub=case.stub) for case in cases}
         self.batches = 0  # how often the rounds have been taken
         self.setup_ns = 0
         self._cases, self._options, self._process = cases, options, process
-        self._sink, self._streaming, self._advance = sink, streaming, advance
+        self._sink, self._streaming = sink, streaming
+        self._progress = progress or Progress(None, wanted=False)
         self._chance = random.Random(f"{options.seed}/{process}")
         self._candidates: list[CandidateState] = []
         self._next_round = 0
@@ -158,7 +160,7 @@ class Replicate:
             ]
             self._take_cold_calls()
             # In a fresh order each time, since who allocates first can decide who is faster.
-            with _opened(self._shuffled()):
+            with self._opened(self._shuffled()):
                 for candidate in self._shuffled():
                     if candidate.warmup:
                         self._run_block(candidate, BlockSpec(0, settle=candidate.warmup))
@@ -173,7 +175,7 @@ class Replicate:
         for number in range(max(case.cold for case in self._cases)):
             for candidate in self._shuffled():
                 if number < candidate.case.cold:
-                    with _opened([candidate]):
+                    with self._opened([candidate]):
                         self._run_block(candidate, BlockSpec(1, schema.COLD, round=number, first=number))
 
     def _take_rounds(self) -> None:
@@ -204,11 +206,11 @@ class Replicate:
         rest_of_pass = rounds.whole_passes(case, candidate.made) - candidate.made
         if round_ == count - 1 and rest_of_pass:
             self._run_block(candidate, replace(spec, calls=rest_of_pass, first=candidate.made, settle=0))
-        self._advance(1 / (count * len(self._candidates)))
+        self._progress.advance(1 / (count * len(self._candidates)))
 
     def _take_memory_passes(self) -> None:
         for candidate in self._candidates:
-            with _opened([candidate]):
+            with self._opened([candidate]):
                 self._run_block(
                     candidate, BlockSpec(candidate.planned, schema.MEMORY, settle=candidate.warmup)
                 )
@@ -226,11 +228,11 @@ class Replicate:
     def _shuffled(self) -> list[CandidateState]:
         return self._chance.sample(self._candidates, len(self._candidates))
 
-
-@contextmanager
-def _opened(candidates: Sequence[CandidateState]) -> Iterator[None]:
-    with ExitStack() as closing:
-        for candidate in candidates:
-            closing.callback(candidate.close)
-            candidate.open()
-        yield
+    @contextmanager
+    def _opened(self, candidates: Sequence[CandidateState]) -> Iterator[None]:
+        with ExitStack() as closing:
+            with self._progress.ticking():  # a setup may fill a store for minutes
+                for candidate in candidates:
+                    closing.callback(candidate.close)
+                    candidate.open()
+            yield

@@ -49,7 +49,7 @@ def test_processes_are_added_too(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("ns", "noise", "until", "rounds"),
-    [(1e4, 0.5, "verdict", 200), (1e4, 0.01, "verdict", 20), (1e8, 0.5, "verdict", 20), (1e4, 0.5, None, 20)],
+    [(1e4, 1.0, "verdict", 200), (1e4, 0.01, "verdict", 20), (1e8, 0.5, "verdict", 20), (1e4, 0.5, None, 20)],
 )
 def test_a_replicate_repeats_its_rounds_only_if_they_are_noisy_and_short(ns, noise, until, rounds):
     now = [0]

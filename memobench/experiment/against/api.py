@@ -27,7 +27,7 @@ from ...measure import rounds
 from ...measure.block import TimingOptions
 from ...measure.local import WorkerLostError
 from ...measure.signals import Interrupts
-from ...measure.workers.pool import Worker
+from ...measure.workers.pool import Lineup, start_workers
 from ...measure.workers.remote import WorkerSpec
 from ..runner import Runner
 from ..settings import Settings
@@ -184,7 +184,9 @@ def _survey(sides: Mapping[str, Side], source: Source, modules: set[str]) -> dic
     """Return each side's survey. Their workers start side by side, and then run the file one at a time."""
     surveys = {}
     with ThreadPoolExecutor(1) as importer, ExitStack() as exits:
-        workers = {label: Worker(sides[label].python) for label in reversed([*sides])}
+        labels = [*reversed([*sides])]
+        lineup = Lineup(tuple(sides[label].python for label in labels), forked=True)
+        workers = dict(zip(labels, start_workers(lineup), strict=True))
         for worker in workers.values():
             exits.callback(worker.wait_for_exit)
             exits.callback(worker.shut_down)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from ...cases.clock import Clock, real_time
 from ..block import BlockResult
@@ -22,14 +22,25 @@ def move_to_core(choice: int) -> None:
 
     Every candidate's block starts on the same core, since cores differ in speed from moment to moment.
     """
-    if not hasattr(os, "sched_setaffinity"):
-        return
-    with suppress(OSError):  # a sandbox may forbid it
-        allowed = os.sched_getaffinity(0)
-        try:
-            os.sched_setaffinity(0, {sorted(allowed)[choice % len(allowed)]})
-        finally:
-            os.sched_setaffinity(0, allowed)
+    with on_core(choice):
+        pass
+
+
+@contextmanager
+def on_core(choice: int) -> Iterator[None]:
+    """Keep this thread on one of its cores meanwhile, where the system allows that."""
+    with ExitStack() as freeing:
+        if hasattr(os, "sched_setaffinity"):
+            with suppress(OSError):  # a sandbox may forbid it
+                allowed = os.sched_getaffinity(0)
+                freeing.callback(_allow, allowed)
+                _allow({sorted(allowed)[choice % len(allowed)]})
+        yield
+
+
+def _allow(cores: set[int]) -> None:
+    with suppress(OSError):
+        os.sched_setaffinity(0, cores)
 
 
 def _probe_work() -> int:

@@ -16,7 +16,7 @@ from .. import rounds
 from ..block import BlockResult, BlockSpec, TimingOptions
 from ..replicate import BlockSink, CandidateResult, FailedFast, Replicate
 from ..stamp import machine
-from .pool import WorkerPool
+from .pool import Lineup, WorkerPool
 from .remote import RemoteCase, WorkerSpec
 
 # An executor's worker may have several threads, and two timings at once would disturb each other.
@@ -86,10 +86,9 @@ def _run_task(task: bytes, process: int) -> _TaskResult:
 
     replicate = Replicate(cases, options, process, keep)
     with _one_task_at_a_time, closing(WorkerPool()) as pool, suppress(FailedFast):
-        pool.start([None] * len(workers))
-        pool.wait_until_ready()
+        started = pool.take(Lineup((None,) * len(workers)))
         replicate.run(
-            lambda sharing: RemoteCase.sharing_state(sharing, pool.take(None), worker_of[sharing[0]], options)
+            lambda sharing: RemoteCase.sharing_state(sharing, started.pop(), worker_of[sharing[0]], options)
         )
     for result in replicate.results.values():
         result.machine, result.clock_offset_ns = machine(), _offset_from_wall_clock(options)

@@ -1,22 +1,26 @@
 """Worker processes: starting one, talking to it, and the idle ones that are started ahead of their use.
 
-A worker is never forked: forks share one memory layout, and some back ends hang in them.
+Every replicate starts a new interpreter. Nothing is forked from this process or from another replicate's,
+since forks share one memory layout, and some back ends hang if they were loaded before a fork. Within a
+replicate that sharing is wanted: the layout alone moves a time by 1 or 2%, and so moves every candidate's
+alike. On Linux the new interpreter therefore forks the replicate's workers, before it loads any case.
 """
 
 import importlib
 import multiprocessing
 import os
 import pickle
+import random
 import signal
 import subprocess
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
-from itertools import islice
+from itertools import chain
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -25,55 +29,88 @@ from ...errors import MemobenchError
 from ..block import Failure
 from ..local import WorkerLostError
 from ..signals import Interrupts
+from ..stamp import cpu_count
 from .worker import DONE, PART, serve
 
 _BOOTSTRAP = """
 import signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 {prepare}
-from multiprocessing.connection import Connection
-from memobench.measure.workers.worker import serve
-ends = [Connection(descriptor) for descriptor in {descriptors}]
-import os
-for end in ends:
-    os.set_inheritable(end.fileno(), False)
-serve(*ends)
+from memobench.measure.workers.worker import main
+main({descriptors})
 """
 _GRACE_S = 3.0  # for a worker to hand over its rows after Ctrl-C, or to exit
 _MOST_IDLE = 16
 
 
 @dataclass(frozen=True)
-class WorkerProcess:
-    process: Any  # a Popen; on Windows a loky Process
+class Lineup:
+    """The workers that one replicate needs."""
+
+    pythons: tuple[str | None, ...]  # None is this one
+    forked: bool = False  # they may be forks of one new interpreter
+
+    @property
+    def interpreters(self) -> int:
+        """How many must be started."""
+        return 1 if self.forked and sys.platform == "linux" and not any(self.pythons) else len(self.pythons)
+
+
+@dataclass
+class _WorkerProcess:
+    process: Any  # a Popen, which a fork shares with its siblings; on Windows a loky Process
+    pid: int
     requests: Connection
     lifeline: Connection
+    exits: Connection | None = None  # where a fork's parent reports its end
+    _: KW_ONLY
+    _code: int | None = None
 
     def exit_code(self, patience_s: float) -> int | None:
         """Return the exit code, negative for a signal, or None if the process is still running by then."""
-        if not isinstance(self.process, subprocess.Popen):
+        if self.exits and not self.exits.closed:
+            if not self.exits.poll(patience_s):
+                return None
+            with self.exits, suppress(EOFError, OSError):  # the parent may have died before it forked
+                self._code, was_last = self.exits.recv()
+                if was_last:
+                    self.process.wait()
+        if self._code is not None:
+            return self._code
+        if isinstance(self.process, subprocess.Popen):
+            with suppress(subprocess.TimeoutExpired):
+                self._code = self.process.wait(patience_s)
+        else:
             self.process.join(patience_s)
-            code: int | None = self.process.exitcode
-            return code
-        try:
-            return self.process.wait(patience_s)
-        except subprocess.TimeoutExpired:
-            return None
+            self._code = self.process.exitcode
+        return self._code
 
 
-def launch(python: str | None) -> WorkerProcess:
-    (requests, their_requests), (lifeline, their_lifeline) = multiprocessing.Pipe(), multiprocessing.Pipe()
-    start = _start_on_posix if os.name == "posix" else _start_on_windows
-    with their_requests, their_lifeline:
-        return WorkerProcess(start(python, their_requests, their_lifeline), requests, lifeline)
+def start_workers(lineup: Lineup) -> list["Worker"]:
+    """Return the lineup's workers, which are starting side by side."""
+    if lineup.interpreters == len(lineup.pythons):
+        return [Worker(launched) for python in lineup.pythons for launched in _launch(python, 1)]
+    workers = [*map(Worker, _launch(None, len(lineup.pythons)))]
+    random.SystemRandom().shuffle(workers)  # so that no candidate always gets the first fork
+    return workers
 
 
-def _start_on_posix(python: str | None, *ends: Connection) -> Any:
+def _launch(python: str | None, count: int) -> list[_WorkerProcess]:
+    pipes = [[multiprocessing.Pipe() for _ in range(3 if count > 1 else 2)] for _ in range(count)]
+    with ExitStack() as closing:
+        theirs = [[closing.enter_context(end) for _, end in of_worker] for of_worker in pipes]
+        process = (
+            _start_on_posix(python, theirs) if os.name == "posix" else _start_on_windows(python, *theirs[0])
+        )
+    return [_WorkerProcess(process, process.pid, *(end for end, _ in of_worker)) for of_worker in pipes]
+
+
+def _start_on_posix(python: str | None, ends: Sequence[Sequence[Connection]]) -> Any:
     prepare = f"sys.path[0] = {_bridge().name!r}" if python else f"sys.path[:] = {[*map(str, sys.path)]!r}"
-    descriptors = [end.fileno() for end in ends]
+    descriptors = [[end.fileno() for end in of_worker] for of_worker in ends]
     command = [python or sys.executable, "-c", _BOOTSTRAP.format(prepare=prepare, descriptors=descriptors)]
     try:
-        return subprocess.Popen(command, pass_fds=descriptors, stdin=subprocess.DEVNULL)
+        return subprocess.Popen(command, pass_fds=[*chain(*descriptors)], stdin=subprocess.DEVNULL)
     except OSError as error:
         raise MemobenchError(
             f"{command[0]}: cannot be run ({error.strerror}); give the path of a Python 3.11 or later"
@@ -109,9 +146,8 @@ def _bridge() -> tempfile.TemporaryDirectory[str]:
 class Worker:
     """A live process that answers requests, or raises WorkerLostError."""
 
-    def __init__(self, python: str | None = None) -> None:
-        self.python = python
-        self._launched = launch(python)
+    def __init__(self, launched: _WorkerProcess) -> None:
+        self._launched = launched
         self._lost: Failure | None = None
         self._is_starting = self._owes_reply = True
         self._reply: list[Any] | None = None
@@ -121,7 +157,9 @@ class Worker:
     def wait_until_ready(self) -> None:
         if self._is_starting:
             with suppress(WorkerLostError):  # the next request says so
-                self.receive()
+                pid = self.receive()
+                if self._launched.exits:
+                    self._launched.pid = pid
             self._is_starting = False
 
     def ask(
@@ -143,7 +181,7 @@ class Worker:
             return None
         if self._reply is None:
             if os.name == "posix":
-                os.kill(self._launched.process.pid, signal.SIGINT)
+                os.kill(self._launched.pid, signal.SIGINT)
             while not self._lost and self._reply is None:
                 if not self._launched.requests.poll(_GRACE_S):
                     self._kill(("KeyboardInterrupt", "the worker was stopped"))
@@ -203,7 +241,7 @@ class Worker:
     def _kill(self, why: Failure) -> None:
         if not self._lost:
             with suppress(OSError):
-                os.kill(self._launched.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                os.kill(self._launched.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
             self._launched.exit_code(_GRACE_S)
             self._lost = why
 
@@ -217,30 +255,48 @@ def _rebuilt(pickled: bytes | None, failure: Failure) -> BaseException:
 
 
 class WorkerPool:
-    """Starts workers side by side, in batches, so that none is starting while a block is timed."""
+    """Starts several replicates' workers side by side, so that none is starting while a block is timed."""
 
     def __init__(self) -> None:
-        self._idle: list[Worker] = []
+        self._idle: list[tuple[Lineup, list[Worker]]] = []
 
-    def start(self, now: Sequence[str | None], later: Iterable[str | None] = ()) -> None:
-        """If workers are lacking for the Pythons needed `now`, start those, and some for `later`."""
-        idle = Counter(worker.python for worker in self._idle)
-        if Counter(now) - idle:
-            wanted = Counter([*now, *islice(later, max(_MOST_IDLE - len(now), 0))])
-            for python in (wanted - idle).elements():
-                self._idle.append(Worker(python))
+    def start(
+        self, now: Lineup, later: Iterable[Lineup] = (), spare_a_core: Callable[[], bool] = bool
+    ) -> None:
+        """If the workers that are needed `now` are lacking, start them, and some for `later`.
 
-    def wait_until_ready(self) -> None:
-        for worker in self._idle:
-            worker.wait_until_ready()
+        For as long as `spare_a_core` says so, they leave a core to this process.
+        """
+        idle = Counter(lineup for lineup, _ in self._idle)
+        if now in idle:
+            return
+        wanted, room = Counter([now]), _MOST_IDLE - len(now.pythons)
+        for lineup in later:
+            if (room := room - len(lineup.pythons)) < 0:
+                break
+            wanted[lineup] += 1
+        starting = 0
+        for lineup in (wanted - idle).elements():
+            if starting + lineup.interpreters >= cpu_count() and spare_a_core():
+                self._wait_until_ready()
+                starting = 0
+            self._idle.append((lineup, start_workers(lineup)))
+            starting += lineup.interpreters
 
-    def take(self, python: str | None) -> Worker:
-        worker = next(worker for worker in self._idle if worker.python == python)
-        self._idle.remove(worker)
-        return worker
+    def take(self, lineup: Lineup) -> list[Worker]:
+        """Return a replicate's workers, once no worker is starting any more."""
+        self.start(lineup)
+        self._wait_until_ready()
+        return self._idle.pop([idle for idle, _ in self._idle].index(lineup))[1]
 
     def close(self) -> None:
-        for worker in self._idle:
+        workers, self._idle = [worker for _, workers in self._idle for worker in workers], []
+        for worker in workers:
             worker.shut_down()
-        while self._idle:
-            self._idle.pop().wait_for_exit()
+        for worker in workers:
+            worker.wait_for_exit()
+
+    def _wait_until_ready(self) -> None:
+        for _, workers in self._idle:
+            for worker in workers:
+                worker.wait_until_ready()
