@@ -7,6 +7,7 @@ import os
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, overload
@@ -20,6 +21,7 @@ from ..files.text import read_bytes
 from ..models.client import ModelClient
 from ..models.failures import ModelFailure
 from ..models.session import ModelSession
+from ..progress import Progress
 from . import question_file, question_prompts
 from .chat_loading import with_questions
 from .chats import Conversations
@@ -182,14 +184,12 @@ def _split(whole: _Passage) -> list[_Passage]:
 
 
 def _write(passages: list[_Passage], replies: _Replies, n: int, progress: bool | None) -> list[Query]:
-    from tqdm.auto import tqdm
-
     questions: dict[tuple[str | None, str], Query] = {}
     earlier: dict[_Passage, list[str]] = {}
     dropped: Counter[str] = Counter()
     tries = itertools.islice(itertools.chain(*[passages] * _QUESTIONS_A_PASSAGE), n * _TRIES_A_QUESTION)
-    hidden = None if progress is None else not progress
-    with tqdm(total=n, desc="questions", leave=False, disable=hidden) as bar:
+    with closing(Progress(n, wanted=progress)) as bar:
+        bar.describe("questions")
         for passage in tries:
             text, answer, flaw = _ask(passage.text, earlier.setdefault(passage, []), replies)
             key = (passage.conversation, question_prompts.words(text))
@@ -198,7 +198,7 @@ def _write(passages: list[_Passage], replies: _Replies, n: int, progress: bool |
                 continue
             id, grades = f"g{len(questions) + 1}", {passage.source: 1}
             questions[key] = Query(id, text, grades=grades, conversation=passage.conversation, answer=answer)
-            bar.update()
+            bar.advance(1)
             if len(questions) == n:
                 return list(questions.values())
     why = ", ".join(f"{count} {flaw}" for flaw, count in dropped.most_common()) or "there is too little text"

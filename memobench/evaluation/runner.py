@@ -13,9 +13,9 @@ import pandas as pd
 from .. import schema
 from ..errors import MemobenchError, MemobenchWarning
 from ..files.journal import Journal
-from ..measure.progress import Progress
 from ..models.remote import RemoteCalls
 from ..models.session import ModelSession
+from ..progress import Progress
 from .builds import BuildRunner
 from .folder import EARLIER, EvaluationFolder
 from .journal import ANSWER, INGEST, JUDGE, RETRIEVE

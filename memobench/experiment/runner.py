@@ -23,12 +23,12 @@ from ..measure import rounds
 from ..measure.allocation import RoundAllocator
 from ..measure.block import BlockResult, BlockSpec, TimingOptions
 from ..measure.local import CaseRunner, LocalCase
-from ..measure.progress import Progress
 from ..measure.replicate import CandidateResult, FailedFast, Replicate
 from ..measure.signals import Interrupts
 from ..measure.workers.executors import replicates_on
 from ..measure.workers.pool import Lineup, WorkerPool
 from ..measure.workers.remote import RemoteCase, WorkerSpec
+from ..progress import Progress
 from .outcome import INTERRUPTED
 from .plan import RunPlan
 from .settings import Settings

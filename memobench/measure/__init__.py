@@ -1,1 +1,1 @@
-"""Taking samples: the schedule, the timing loops, the workers, the progress bar and the stamp."""
+"""Taking samples: the schedule, the timing loops, the workers and the stamp."""

@@ -9,10 +9,10 @@ from typing import Any
 
 from .. import schema
 from ..cases.case import MAX_ITERATIONS, Case
+from ..progress import Progress
 from . import rounds
 from .block import BlockResult, BlockSpec, Failure, TimingOptions
 from .local import CaseRunner, Status, WorkerLostError
-from .progress import Progress
 
 
 @dataclass

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..files.redaction import redact_settings
+from ..progress import in_notebook
 from ..version import __version__
 
 _CI_VARIABLES = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "BUILDKITE", "CIRCLECI", "TF_BUILD", "JENKINS_URL")
@@ -63,11 +64,6 @@ def is_shared_ci() -> bool:
     if "MEMOBENCH_SHARED_CI" in os.environ:
         return _is_set("MEMOBENCH_SHARED_CI")
     return any(map(_is_set, _CI_VARIABLES)) and os.environ.get("RUNNER_ENVIRONMENT") != "self-hosted"
-
-
-def in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def thread_pools() -> list[dict[str, Any]]:

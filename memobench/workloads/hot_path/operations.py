@@ -6,12 +6,14 @@ import inspect
 import itertools
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
 from ...awaiting import Steps, sync_or_async
 from ...candidates.kinds import has_method
 from ...errors import MemobenchError, WrongAnswerError
+from ...progress import Progress
 from ...protocols import Document, embed_queries, hit_ids
 from ..calls import call_optional, finished
 from ..store_handle import StoreHandle
@@ -19,6 +21,7 @@ from . import fixtures as fixtures
 
 _BATCH = 1000
 _EMBEDDING_BATCH = 64  # within what hosted embedders take in one request
+_LEAST_ROWS_FOR_A_BAR = 20_000
 _SEEDED = "hot paths"
 
 
@@ -34,20 +37,19 @@ class HotPathState:
     vectors: dict[str, Any] = field(default_factory=dict)  # kept only for a store that is refilled
 
     def seed(self, *, keep_vectors: bool = False) -> Steps[None]:
-        from tqdm.auto import tqdm
-
         memory = self.memory = self.store.adapter
         if self.store.contents.stage == _SEEDED:
             return
         documents = fixtures.documents(self.rows)
         size = _BATCH if self.embedder is None else _EMBEDDING_BATCH
         total = self.rows + fixtures.FIXTURE_MEMORIES
-        with tqdm(total=total, desc="seeding", unit=" rows", leave=False, delay=1, disable=None) as bar:
+        with closing(Progress(total, wanted=None if self.rows >= _LEAST_ROWS_FOR_A_BAR else False)) as bar:
+            bar.describe("seeding")
             while batch := list(itertools.islice(documents, size)):
                 if self.embedder is not None:
                     batch = yield from self._embedded(batch, keep_vectors)
                 yield finished(memory.add(batch))
-                bar.update(len(batch))
+                bar.advance(len(batch))
         for link in fixtures.links():
             yield memory.link(*link)
         yield call_optional(memory, "flush")

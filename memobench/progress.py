@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from . import stamp
-
 _TICK_S = 0.5
 
 
@@ -22,7 +20,7 @@ class Progress:
     def __init__(
         self, total: float | None, *, wanted: bool | None, done: float = 0, ticking: bool = True
     ) -> None:
-        is_watched = stamp.in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
+        is_watched = in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
         self._bar = _make_bar(total, done) if (is_watched if wanted is None else wanted) else None
         self._drawing = threading.RLock()
         self._ticker: tuple[threading.Thread, threading.Event] | None = None
@@ -77,6 +75,11 @@ class Progress:
             thread.join()
 
 
+def in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
 def _make_bar(total: float | None, done: float) -> Any:
     from tqdm import tqdm
 
@@ -84,9 +87,7 @@ def _make_bar(total: float | None, done: float) -> Any:
         monitor_interval = 0  # tqdm's own thread would wake during timed calls
 
     Bar.set_lock(threading.RLock())  # its usual lock starts a process on some systems
-    cell: dict[str, Any] = (
-        {"file": _CellOutput(), "ascii": False, "position": 0} if stamp.in_notebook() else {}
-    )
+    cell: dict[str, Any] = {"file": _CellOutput(), "ascii": False, "position": 0} if in_notebook() else {}
     layout = "{percentage:3.0f}%|{bar:20}| {elapsed}<{remaining} {desc}" if total else "{elapsed} {desc}"
     return Bar(
         total=total or None,

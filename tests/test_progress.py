@@ -6,8 +6,8 @@ import pytest
 from nbclient import NotebookClient
 
 import memobench as mb
-from memobench.measure import progress
-from memobench.measure.progress import Progress
+from memobench import progress
+from memobench.progress import Progress
 
 
 def is_ticking():
