@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 CHAT, EMBEDDING, RERANK = "chat", "embedding", "rerank"
-UNTRACED = "untraced"  # stands for a call that this build or another has made
+UNTRACED = "untraced"  # stands for a call that may be this build's, and whose usage is not known
 
 
 class Bill(NamedTuple):

@@ -20,6 +20,7 @@ from .cache import digest
 from .dispatch import Dispatch
 from .endpoints import Answer, Endpoint, Request, endpoint_of
 from .failures import ModelFailure
+from .masking import MaskedRequest
 from .meter import Meter, suspects
 from .replies import check_answered
 from .retries import with_retries
@@ -82,9 +83,10 @@ def _metered(meters: Sequence[Meter], endpoint: Endpoint, request: Request) -> A
             dispatch = Dispatch(meter, endpoint, request)
             dispatch.within = meters
             identity = dispatch.state.identity if traced else None
-            sent = digest(identity, request) if identity else None
+            masked = MaskedRequest(request) if identity and endpoint.kind == CHAT else None
+            sent = digest(identity, masked.text if masked else request) if identity else None
             with meter.turn_of(sent) if sent else nullcontext() as turn:
-                answer = dispatch.answer(sent and digest(sent, meter.repeat, turn))
+                answer = dispatch.answer(sent and digest(sent, meter.repeat, turn), masked)
         bills, model_s = answer.bills, answer.seconds
         return answer
     except RunStopped:

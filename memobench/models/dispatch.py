@@ -15,6 +15,7 @@ from .budget import SYSTEMS, Reservation, RunStopped
 from .cache import digest
 from .endpoints import Answer, Endpoint, Request
 from .failures import Cause, ModelFailure
+from .masking import MaskedRequest
 from .meter import Meter
 from .retries import with_retries
 
@@ -67,26 +68,28 @@ class Dispatch:
         self._send = send or endpoint.send
         self._key: str | None = None
 
-    def answer(self, key: str | None) -> Answer:
+    def answer(self, key: str | None, masked: MaskedRequest | None = None) -> Answer:
         """Return the answer that is kept under `key`, or else get and keep one. Equal requests take turns."""
         if key is None:
             return self._sent()
         self._key = key
         with self.session.turn(key):
-            found = stored(self.session, self.endpoint, key)
+            keys = dict.fromkeys(masked.keys(key) if masked else [key])
+            found = next(filter(None, (stored(self.session, self.endpoint, each) for each in keys)), None)
             if isinstance(found, ModelFailure):
                 raise found
             if found:
                 self.state.answered = True
                 self.session.note_replayed(found.bills)
-                return found
+                return replace(found, body=masked.restored(found.body)) if masked else found
             self.session.cache.check_writable()
             try:
                 answer = self._sent()
             except ModelFailure as failure:
                 self._keep_failure(key, failure)
                 raise
-            self._keep(key, answer)
+            key, body = masked.masked(key, answer.body) if masked else (key, answer.body)
+            self._keep(key, replace(answer, body=body))
             return answer
 
     def _keep(self, key: str, answer: Answer) -> None:

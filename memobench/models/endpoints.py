@@ -107,7 +107,7 @@ class LocalEmbedderEndpoint(Endpoint):
     def send(self, request: Request) -> Answer:
         texts = request["input"]
         answer = embed_queries(self.model, texts) if request.get("queries") else self.model.embed(texts)
-        tokens = sum(-(-byte_count(text) // 4) for text in texts)
+        tokens = sum(map(estimated_tokens, texts))
         return Answer(as_vectors(resolve(answer), len(texts)), (Bill(EMBEDDING, tokens, 0, 0.0),))
 
     def most_usd(self, request: Request) -> float:
@@ -130,6 +130,10 @@ def prompt_request(prompt: str) -> Request:
 def byte_count(text: str) -> int:
     """Return a bound on a text's tokens, since none is shorter than a byte."""
     return len(text.encode(errors="replace"))
+
+
+def estimated_tokens(text: str) -> int:
+    return -(-byte_count(text) // 4)
 
 
 def most_input_tokens(request: Request) -> int:

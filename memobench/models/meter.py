@@ -82,6 +82,15 @@ class Meter:
         """Note time that was ours, and not the system's."""
         self.book((), ours_s=seconds)
 
+    @contextmanager
+    def excluding(self) -> Iterator[None]:
+        """Note the time inside the block as ours, but for what models take."""
+        try:
+            with self.call_clock.span() as span:
+                yield
+        finally:
+            self.exclude(span.seconds)
+
     def book(self, bills: Iterable[Bill], model_s: float = 0, ours_s: float = 0, retries: int = 0) -> None:
         with self._lock:
             self._bills += bills

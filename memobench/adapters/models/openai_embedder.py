@@ -77,8 +77,7 @@ class OpenAIEmbedder(OpenAIModel):
         return vectors
 
     def _request(self, batch: list[str]) -> Any:
-        options = {"dimensions": self.dimensions} if self.dimensions else {}
-        return call(self._endpoint, {"model": self.model, "input": batch, **options}).body
+        return call(self._endpoint, {"input": batch}).body
 
     def _open(self, cleanup: ExitStack) -> Any:
         self.cost(0)  # reads the prices now, so that no timed call does
@@ -94,8 +93,12 @@ class EmbeddingEndpoint(HostedEndpoint):
     price_remedy = "give OpenAIEmbedder a price, which is 0 for a server of your own"
     model: OpenAIEmbedder
 
+    def prepare(self, request: Request) -> Request:
+        width = {"dimensions": self.model.dimensions} if self.model.dimensions else {}
+        return {"model": self.model.model, "input": request["input"], **width}
+
     def send(self, request: Request) -> Answer:
-        embedder, texts = self.model, request["input"]
+        embedder, texts = self.model, [*map(str, request["input"])]  # the gateway may pass lists of tokens
         client = embedder._live
         try:
             with embedder._translating_errors(embedder._openai.APIConnectionError):
@@ -119,7 +122,7 @@ class EmbeddingEndpoint(HostedEndpoint):
             raise ModelFailure(str(error), Cause.UNAVAILABLE, bills=bills) from error
 
     def most_usd(self, request: Request) -> float | None:
-        return self.model.cost(sum(byte_count(text) + _SPECIAL_TOKENS for text in request["input"]))
+        return self.model.cost(sum(byte_count(str(text)) + _SPECIAL_TOKENS for text in request["input"]))
 
     def price(self, bill: Bill) -> float | None:
         if self.model.price is None and bill.charged_usd is not None:
