@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BENCHMARKS := overhead isolated journal verdicts peers scale display hot_paths ground_truth \
-	readers result_readers
+	readers result_readers gateway
 # No target of these is a time, so they run side by side.
 UNTIMED_BENCHMARKS := kills hot_paths_memory longmemeval stopping
 

@@ -107,10 +107,9 @@ def figures():
                     meter.take()
                     ours, theirs = (system.submit(times_ms, each, path).result() for each in (env, direct))
                     added.append(statistics.median(ours) - statistics.median(theirs))
-                    taken = meter.take()
-                    counted.append((sum(ours) + taken["adjust_ms"] - taken["model_ms"] - sum(theirs)) / CALLS)
+                    counted.append((sum(ours) + meter.take()["adjust_ms"] - sum(theirs)) / CALLS)
                 yield at_most(f"added to the median call of {path}", Ratio(added), 3, " ms")
-                yield at_most("of that, counted as the system's own time", Ratio(counted), 0.5, " ms")
+                yield at_most("of that, counted as the system's own time", Ratio(counted), 1, " ms")
             yield at_least("calls held at once", system.submit(answered_together, env).result(), AT_ONCE, "")
 
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from ..cases.clock import real_time
 from ..errors import MemobenchError
 from .bills import EMBEDDING, Bill, total
 from .budget import SYSTEMS, Reservation, RunStopped
@@ -163,6 +164,7 @@ class Dispatch:
 
     def _outcome(self, inner: Meter | None) -> Answer | ModelFailure:
         """Make the attempt, and return even a failure, since that may have been billed."""
+        started_cpu_s = real_time.thread_time()
         try:
             with self.meter.model_clock.span() as span:
                 answer = self._send(self.request)
@@ -174,6 +176,8 @@ class Dispatch:
         if inner and inner.stopped:  # and the function swallowed that
             raise RunStopped
         _, adjust_s, retries = inner.booked if inner else ((), 0, 0)
+        if self.endpoint.address:  # what this thread computed is our client's work, and not the model's
+            adjust_s = started_cpu_s - real_time.thread_time()
         self.retries += retries
         return replace(answer, seconds=max(span.seconds + adjust_s, 0))
 

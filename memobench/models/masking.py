@@ -10,8 +10,8 @@ from typing import Any
 
 from .cache import digest
 
-# The first digit is spelled out, since that lets the search skip ahead.
-_UUID = re.compile(r"[0-9a-f][0-9a-f]{7}-?[0-9a-f]{4}-?[1-8][0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}")
+_UUID = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?[1-8][0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}")
+_HEX_AS_ZERO = bytes.maketrans(b"123456789abcdef", b"0" * 15)
 _MARK = "\ufdd0"  # a code point that Unicode reserves for a program's own use
 _PLACEHOLDER = re.compile(f"{_MARK}(\\d+){_MARK}")
 _FRAGMENT = 6  # digits of an id
@@ -29,7 +29,8 @@ class MaskedRequest:
         self._ids: dict[str, int] = {}
         self._dates: dict[str, str] = {}  # each with its year
         if _MARK not in text:
-            text = _UUID.sub(lambda found: self._placeholder(found[0]), text)
+            if b"0" * 12 in text.encode(errors="replace").translate(_HEX_AS_ZERO):  # faster than the search
+                text = _UUID.sub(lambda found: self._placeholder(found[0]), text)
             for day in _todays():
                 for form, date in enumerate((f"{day:%Y-%m-%d}", f"{day:%B} {day.day}, {day.year}")):
                     if date in text:

@@ -111,6 +111,8 @@ class ChatEndpoint(HostedEndpoint):
 
     def most_usd(self, request: Request) -> float | None:
         given, tier = most_input_tokens(request), request.get("service_tier")
+        if self.model.price is None:  # a look-up in the list is slow, and is remembered
+            given += -given % 256
         # A request for the cheaper tier may be served at the usual price.
         return self.price(Bill(CHAT, given, request["max_tokens"], tier=None if tier == "flex" else tier))
 

@@ -6,6 +6,7 @@ import asyncio
 import functools
 import json
 import os
+import queue
 import secrets
 import socket
 import threading
@@ -109,6 +110,7 @@ class Gateway:
 
     def __init__(self) -> None:
         self.accounts: dict[str, _Account] = {}
+        self._threads = _Threads()
         listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         loop = asyncio.new_event_loop()
@@ -132,9 +134,11 @@ class Gateway:
                 return web.json_response(_listing(account, path.removeprefix("/models").lstrip("/")))
             if request.method != "POST" or path not in _ROUTES:
                 raise GatewayError(f"only GET /models, and POST {', '.join(_ROUTES)} are served", 404)
-            content = await _content_of(request)
             with account.serving():
-                kind, answer = await _on_a_thread(functools.partial(_serve, account, _ROUTES[path], content))
+                content = await _content_of(request)
+                kind, answer = await self._threads.run(
+                    functools.partial(_serve, account, _ROUTES[path], content)
+                )
             return web.Response(body=answer, content_type=kind)
         except GatewayError as error:
             return web.json_response(error.body, status=error.status, headers={"x-should-retry": "false"})
@@ -163,21 +167,38 @@ async def _content_of(request: web.Request) -> bytes:
         raise GatewayError("the request broke off") from None
 
 
-async def _on_a_thread(work: Callable[[], tuple[str, bytes]]) -> tuple[str, bytes]:
-    """A pool would limit the calls in flight, and one that hangs would keep the process from ending."""
-    loop = asyncio.get_running_loop()
-    outcome: asyncio.Future[tuple[str, bytes]] = loop.create_future()
+class _Threads:
+    """Runs each call at once. A pool would limit their number, and one that hangs would block the exit."""
 
-    def run() -> None:
+    def __init__(self) -> None:
+        self._idle: list[queue.SimpleQueue[Any]] = []  # the inbox of each thread that waits for work
+
+    async def run(self, work: Callable[[], tuple[str, bytes]]) -> tuple[str, bytes]:
+        inbox = self._idle.pop() if self._idle else self._start()
+        outcome: asyncio.Future[tuple[str, bytes]] = asyncio.get_running_loop().create_future()
+        inbox.put((work, outcome))
         try:
-            loop.call_soon_threadsafe(outcome.set_result, work())
-        except GatewayError as error:
-            loop.call_soon_threadsafe(outcome.set_exception, error)
-        except BaseException as error:
-            loop.call_soon_threadsafe(outcome.set_exception, GatewayError(type(error).__name__, 500))
+            return await outcome
+        finally:
+            self._idle.append(inbox)
 
-    threading.Thread(target=run, daemon=True).start()
-    return await outcome
+    def _start(self) -> queue.SimpleQueue[Any]:
+        inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+        def serve() -> None:
+            while True:
+                self._settle(*inbox.get())
+
+        threading.Thread(target=serve, name="memobench-gateway-call", daemon=True).start()
+        return inbox
+
+    @staticmethod
+    def _settle(work: Callable[[], tuple[str, bytes]], outcome: asyncio.Future[tuple[str, bytes]]) -> None:
+        try:
+            outcome.get_loop().call_soon_threadsafe(outcome.set_result, work())
+        except BaseException as error:
+            known = error if isinstance(error, GatewayError) else GatewayError(type(error).__name__, 500)
+            outcome.get_loop().call_soon_threadsafe(outcome.set_exception, known)
 
 
 def _serve(account: _Account, route: _Route, content: bytes) -> tuple[str, bytes]:
