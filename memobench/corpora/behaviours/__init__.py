@@ -1,0 +1,1 @@
+"""Generated scenarios that test how a memory behaves in use."""
