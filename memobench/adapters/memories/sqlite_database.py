@@ -52,6 +52,15 @@ class Database:
             with connection:
                 yield connection, tables
 
+    def purge(self, namespace: str) -> None:
+        """Rewrite what still holds deleted text: the index, the file's free pages, and its log."""
+        with self.transaction(namespace) as (connection, tables):
+            if self.path or self._scratch:
+                _reindex(connection, tables)
+                connection.commit()
+                connection.execute("VACUUM")
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def reopen(self) -> None:
         with self._lock:
             if self._connection and not (self.path or self._scratch):

@@ -30,6 +30,7 @@ _WORD = re.compile(r"\w+")
 _FUSION_OFFSET = 60  # the customary constant of reciprocal rank fusion
 _HALF_LIFE_S = 30 * 24 * 3600
 _SATURATING_USES = 100
+_USER_MARK = "/user:"
 _SHORTLIST = 50  # recall weighs at least this many matches by their use
 
 
@@ -179,9 +180,32 @@ class SqliteMemory:
             connection.execute(f"DELETE FROM {tables.memories}")
             connection.execute(f"DELETE FROM {tables.links}")
 
-    def reopen(self) -> None:
-        """Drop the connection and its caches but keep the memories, so that the next call opens them anew."""
+    def forget(self, chat_id: str) -> None:
+        """Delete the memories whose metadata has this `chat`, and their links. No trace stays on disk."""
+        with self._database.transaction(self._namespace) as (connection, tables):
+            tables.vectors = None
+            gone = connection.execute(
+                f"SELECT row, id, text FROM {tables.memories} WHERE json_extract(metadata, '$.chat') = ?",
+                (chat_id,),
+            ).fetchall()
+            for row, id, text in gone:
+                connection.execute(f"DELETE FROM {tables.memories} WHERE row = ?", (row,))
+                connection.execute(f"DELETE FROM {tables.links} WHERE ? IN (source, target)", (id,))
+                connection.execute(
+                    f"INSERT INTO {tables.index} ({tables.index}, rowid, text) VALUES ('delete', ?, ?)",
+                    (row, tables.terms(text)),
+                )
+        if gone:
+            self._database.purge(self._namespace)
+
+    def for_user(self, name: str) -> SqliteMemory:
+        """Return this user's memory, which is a namespace of the same database."""
+        return self.within(f"{self._namespace.partition(_USER_MARK)[0]}{_USER_MARK}{name}")
+
+    def reopen(self) -> SqliteMemory:
+        """Drop the connection and its caches, and return a memory that opens the same data anew."""
         self._database.reopen()
+        return copy.copy(self)
 
     def close(self) -> None:
         """Release the database. The next call opens it again: empty, unless it has a `path`."""

@@ -200,6 +200,17 @@ def test_reopening_keeps_the_memories_and_closing_leaves_no_file(tmp_path, monke
     assert (list(tmp_path.iterdir()), len(memory)) == ([], 0)
 
 
+def test_forgetting_a_chat_removes_its_memories_and_links_for_one_user():
+    memory = SqliteMemory()
+    for one in (memory, memory.for_user("ann")):
+        one.add([Document(id, "tea", metadata={"chat": chat}) for id, chat in (("a", "c1"), ("b", "c10"))])
+        one.link("b", "a", "led_to", NOON)
+    memory.forget("c1")
+    memory = memory.reopen()
+    assert (hit_ids(memory.search("tea", 5)), memory.timeline("b")) == (["b"], [])
+    assert len(memory.for_user("bob").for_user("ann")) == 2
+
+
 def test_a_file_is_made_on_first_use_and_outlives_closing(tmp_path):
     path = tmp_path / "memory.db"
     memory = SqliteMemory(path)
