@@ -90,6 +90,7 @@ _BY_NAME: Final = {
     schema.EVIDENCE_RECALL: _SCORE,
     schema.ANSWER_RECALL: _SCORE,
     schema.PASSED: _SCORE,
+    **dict.fromkeys(map(schema.passed_column, schema.BEHAVIOURS), _SCORE),
     schema.ABSTAINED: _FLAG,
     schema.ABSTAINED_ANSWERABLE: _FLAG,
     schema.ABSTAINED_UNANSWERABLE: _FLAG,
@@ -231,7 +232,7 @@ def parse_metric(name: str, measures: Sequence[str], lower_is_better: Collection
     (0.999, 'ndcg@10')
     """
     for column in measures:
-        if column.casefold() == str(name).casefold():
+        if column.casefold() in (str(name).casefold(), schema.passed_column(str(name))):
             measure = describe(column, lower_is_better)
             return Metric(column, column, measure.share, measure)
     spelled = MEDIAN if name == schema.DURATION_MS else str(name).lower()

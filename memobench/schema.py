@@ -85,6 +85,7 @@ TRUNCATED: Final = "truncated"  # the reader's answer reached its length limit
 EVIDENCE_RECALL: Final = "evidence_recall"
 ANSWER_RECALL: Final = "answer_recall"
 PASSED: Final = "passed"  # a check of a behaviour; missing if the system does not offer it
+SMALL_STORE_MS: Final = "small_store_ms"  # a growth check's time when the store was a tenth of its size
 CONTEXT_TOKENS: Final = "context_tokens"
 LLM_CALLS: Final = "llm_calls"
 INPUT_TOKENS: Final = "input_tokens"
@@ -174,6 +175,11 @@ def series_key(row: Mapping[str, Any]) -> tuple[Any, ...]:
 
 def param_columns(samples: pd.DataFrame) -> list[str]:
     return [name for name in samples.columns if str(name).startswith(PARAM_PREFIX)]
+
+
+def passed_column(behaviour: str) -> str:
+    """Return the name of the derived column that holds `passed` for one behaviour's checks alone."""
+    return f"{PASSED}_{behaviour}"
 
 
 def measure_columns(samples: pd.DataFrame) -> list[str]:

@@ -93,7 +93,7 @@ def _queries(rows: Rows) -> int:
 
 
 def _partly_scored(score: str, scored: int, asked: int) -> Iterator[Note]:
-    if scored < asked:
+    if scored < asked and score not in map(schema.passed_column, schema.BEHAVIOURS):
         yield Note(Code.PARTLY_SCORED, metric=score, scored=scored, asked=asked)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Final
 
+import numpy as np
 import pandas as pd
 
 from .. import schema
@@ -17,7 +18,8 @@ _BUILD: Final = (schema.RUN, schema.CANDIDATE, schema.PROCESS, schema.BLOCK)
 def completed(samples: pd.DataFrame) -> pd.DataFrame:
     """Return conformed samples with the columns that follow from an evaluation's others, and its stamps.
 
-    These are `whole_cost_usd` and, for samples that were stored without them, `pending` and `unreliable`.
+    These are `whole_cost_usd`, a `passed_` column for each behaviour and, for samples that were stored
+    without them, `pending` and `unreliable`.
     """
     if not {*CASES} & {*samples[schema.CASE].cat.categories}:
         return samples
@@ -28,6 +30,7 @@ def completed(samples: pd.DataFrame) -> pd.DataFrame:
     if (judged := samples[schema.RUN].isin(failed)).any():
         declared = samples.get(schema.UNRELIABLE, pd.Series(None, samples.index)).astype(object)
         added[schema.UNRELIABLE] = declared.mask(judged & declared.isna(), schema.CORRECT)
+    added |= _passed_by_behaviour(samples)
     samples = samples.assign(**added) if added else samples
     if schema.WHOLE_COST_USD in samples or (whole := _whole_cost(samples)) is None:
         return samples
@@ -80,6 +83,27 @@ def _never_ran(samples: pd.DataFrame) -> "pd.Series[bool]":
     # Graded answers have no times, but always a score.
     unscored = samples[schema.F1].isna() if schema.F1 in samples else True
     return untimed & unstated & unscored & samples[schema.STOPPING].isin(schema.CUT_SHORT)
+
+
+def _passed_by_behaviour(samples: pd.DataFrame) -> dict[str, Any]:
+    """A behaviour has no score where some of its checks could not be made and none of the others failed."""
+    if schema.PASSED not in samples or schema.CATEGORY not in samples:
+        return {}
+    checks = samples[samples[schema.CASE].eq(schema.EVALUATE_BEHAVIOUR).to_numpy()]
+    checks = checks.reset_index(drop=True)
+    passed = checks[schema.PASSED].astype(float)
+    series = [checks[name] for name in (schema.RUN, schema.CANDIDATE, schema.CATEGORY)]
+    untested = (passed.isna() & ~flagged(checks, schema.PENDING)).groupby(series, observed=True, dropna=False)
+    failed = passed.eq(0).groupby(series, observed=True, dropna=False)
+    scores = np.full(len(samples), np.nan)
+    scores[samples[schema.CASE].eq(schema.EVALUATE_BEHAVIOUR)] = passed.mask(
+        untested.transform("any") & ~failed.transform("any")
+    )
+    return {
+        schema.passed_column(name): np.where(samples[schema.CATEGORY].isin([name]), scores, np.nan)
+        for name in schema.BEHAVIOURS
+        if checks[schema.CATEGORY].isin([name]).any()
+    }
 
 
 def _whole_cost(samples: pd.DataFrame) -> Any:

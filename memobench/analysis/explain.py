@@ -30,6 +30,7 @@ RETRIEVED: Final = "retrieved"
 IS_EVIDENCE: Final = "is_evidence"  # for each retrieved memory, whether it holds some of the evidence
 IN_BUDGET: Final = "in_budget"  # how many of the retrieved memories the reader saw
 ANSWER: Final = "answer"
+STEPS: Final = "steps"  # a check of a behaviour from start to end, as text for a bug report
 CAUSE: Final = "cause"
 WRONG: Final = "wrong"  # the question has an answer, was scored, and the candidate missed it
 
@@ -58,7 +59,9 @@ def explain(source: PathLike | pd.DataFrame, *, corpus: Corpus | PathLike | None
 
     `source` is an evaluation's folder, or retrieval samples (or their file) with their `corpus`. The cause
     is "right", "not retrieved", "cut by the budget", "misread", "failed" or "unknown", and "not passed" for a
-    check of a behaviour. `wrong` marks the misses: it leaves out questions that were never scored, and those
+    check of a behaviour, whose `steps` can go into a bug report.
+
+    `wrong` marks the misses: it leaves out questions that were never scored, and those
     that nothing in the conversation answers.
 
     >>> import memobench as mb
@@ -134,6 +137,7 @@ def _of_evaluation(folder: Path) -> pd.DataFrame:
                 IS_EVIDENCE: [_is_evidence(memory, evidence) for memory in memories],
                 IN_BUDGET: texts.get("in_budget"),
                 ANSWER: texts.get("answer"),
+                **({STEPS: texts[STEPS]} if STEPS in texts else {}),
                 **{name: row[name] for name in measures},
                 schema.ERROR_MESSAGE: texts.get("error") or row.get(schema.ERROR_MESSAGE),
                 **_evaluation_cause(row, texts),

@@ -204,19 +204,17 @@ def _remedy(test: Hypothesis) -> Note:
 def _lacking(test: Hypothesis) -> tuple[int, str]:
     """Return the number and name of the units whose noise is the most of the interval."""
     evidence = test.evidence
+    are_checks = test.pair.labels[schema.CASE] == schema.EVALUATE_BEHAVIOUR
+    groups, items = ("stores", "checks") if are_checks else ("conversations", "judged queries")
     if queries := evidence.queries:
         between_queries, *between_builds = queries.variances
         if sum(part.size for part in between_builds) > between_queries.size:
             return max(queries.own.builds, queries.other.builds), "builds (processes or repeats)"
         clusters = int(queries.clusters.max()) + 1
-        return (
-            (clusters, "conversations")
-            if 1 < clusters < evidence.units
-            else (evidence.units, "judged queries")
-        )
+        return (clusters, groups) if 1 < clusters < evidence.units else (evidence.units, items)
     evaluated = test.pair.rows.is_evaluation()
     if evidence.design == columns.PROCESSES:
         return evidence.units, "repeats" if evaluated else "processes"
     if evaluated:
-        return evidence.units, "conversations"
+        return evidence.units, groups
     return (1, "builds (processes)") if test.pair.fills_store else (len(test.pair.rows), "iterations")

@@ -21,6 +21,7 @@ from typing import Any
 from .origins import OURS, PYTHON, USER, digest, file_origin, namespace_origin
 
 READ, WRITTEN, APPENDED = "read", "written", "appended"
+STORE_VARIABLE = "MEMOBENCH_STORE"  # names an empty folder for a system's data, and so is no input
 Listener = Callable[[str, str, CodeType | None], None]  # what was done, to which input, by which function
 
 _LARGEST_HASHED = 32 << 20  # a larger file is known by its size and its time of change
@@ -100,7 +101,7 @@ def current_listeners() -> tuple[Listener, ...]:
 
 class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
     def __getitem__(self, name: str) -> Any:
-        if _active:
+        if _active and name != STORE_VARIABLE:
             frame: Any = sys._getframe(1)
             while frame.f_code.co_name in ("get", "getenv", "__contains__") and _origin(frame) == PYTHON:
                 frame = frame.f_back
@@ -170,6 +171,11 @@ def _actions(event: str, arguments: tuple[Any, ...], name: str) -> Iterator[tupl
         yield WRITTEN, str(Path(name).parent)
     elif not _is_scratch(name):
         yield READ, name
+
+
+def note_scratch(folder: str) -> None:
+    """Note a folder that was made empty for a system. What it reads there, it wrote itself."""
+    _made_folders.add(folder)
 
 
 def _is_scratch(name: str) -> bool:

@@ -32,6 +32,10 @@ _MODEL_FORMS = "openai:NAME, transformers:NAME or module:function"
 @click.option("--category", "categories", multiple=True, help="Ask only this kind of question; repeatable.")
 @click.option("--max-conversations", type=int, metavar="N", help="Draw this many conversations.")
 @click.option("--max-questions", type=int, metavar="N", help="Draw this many questions in all.")
+@click.option("--behaviour", "behaviours", multiple=True, help="Of the scenarios, only this one; repeatable.")
+@click.option(
+    "--checks", type=int, metavar="N", help="The scenarios' checks of each behaviour. [default: 20]"
+)
 @candidate_option
 @click.option(
     "--control",
@@ -72,6 +76,8 @@ def evaluate(
     categories: tuple[str, ...],
     max_conversations: int | None,
     max_questions: int | None,
+    behaviours: tuple[str, ...],
+    checks: int | None,
     candidates: dict[str, Any],
     controls: tuple[str, ...],
     base_url: str | None,
@@ -85,6 +91,8 @@ def evaluate(
 ) -> None:
     """Evaluate memory systems on DATA: LoCoMo, LongMemEval or your own chats. [default: the sample]
 
+    With "scenarios" as DATA, test how they behave in use: updates, forgetting, users, restarts and more.
+
     The same command again goes on where it stopped. An unfinished run exits with 1.
     """
     from .. import corpora
@@ -94,13 +102,28 @@ def evaluate(
     from ..files.text import read_text
     from .output import echo_frame
 
-    chats = corpora.conversations(data or corpora.sample_conversations(), questions=questions, errata=errata)
-    chats = chats.select(
-        conversations=max_conversations,
-        categories=categories or None,
-        questions=max_questions,
-        seed=settings["seed"],
-    )
+    chats: corpora.Conversations | corpora.Scenarios
+    if data == Path("scenarios") and not (questions and data.exists()):
+        if questions or errata or max_conversations or max_questions:
+            raise MemobenchError(
+                "scenarios bring their own questions; narrow them with --behaviour or --checks"
+            )
+        size = {} if checks is None else {"n": checks}
+        chats = corpora.scenarios([*behaviours, *categories] or None, **size, seed=settings["seed"])
+    elif behaviours or checks is not None:
+        raise MemobenchError(
+            '--behaviour and --checks are for scenarios; write "memobench evaluate scenarios"'
+        )
+    else:
+        chats = corpora.conversations(
+            data or corpora.sample_conversations(), questions=questions, errata=errata
+        )
+        chats = chats.select(
+            conversations=max_conversations,
+            categories=categories or None,
+            questions=max_questions,
+            seed=settings["seed"],
+        )
     wanted = [name for name in controls if name != "none"] if controls else None
     check_baseline(baseline, [*candidates, *chosen_controls(wanted, as_data(chats), [*candidates])])
     references = {role: settings[role] for role in ("reader", "judge") if settings[role]}
@@ -156,7 +179,7 @@ def _present(
     if baseline is None and samples[schema.CANDIDATE].eq("bm25").any():
         baseline = "bm25"
     # A run that its cap stopped at once has nothing to sum up.
-    measured = samples[schema.DURATION_MS].notna() & samples[schema.CASE].eq(schema.EVALUATE_QUESTION)
+    measured = samples[schema.DURATION_MS].notna() & samples[schema.CASE].ne(schema.EVALUATE_INGEST)
     finished = not samples[schema.STOPPING].eq(schema.UNFINISHED).any()
     if shown := finished or measured.groupby(samples[schema.CANDIDATE], observed=True).any().all():
         echo_run(samples, baseline, output_format)

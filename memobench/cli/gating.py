@@ -6,7 +6,7 @@ from typing import Literal
 import click
 
 from ..gates.thresholds import parse_share
-from .options import format_option, lower_is_better_option, strict_option
+from .options import at_least_option, at_most_option, format_option, lower_is_better_option, strict_option
 
 DEFAULT_BASELINES = "benchmarks/baselines"
 
@@ -27,6 +27,8 @@ def _tolerances(
 @click.command()
 @click.argument("run", type=click.Path(path_type=Path))
 @click.option("--thresholds", metavar="FILE", help="Limits, in JSON or TOML.")
+@at_least_option
+@at_most_option
 @click.option(
     "--baseline",
     metavar="FILE|FOLDER|NAME",
@@ -56,6 +58,8 @@ def check(
     ctx: click.Context,
     run: Path,
     thresholds: str | None,
+    at_least: dict[str, float] | None,
+    at_most: dict[str, float] | None,
     baseline: str | None,
     metrics: tuple[str, ...],
     tolerance: float | dict[str, float] | None,
@@ -71,6 +75,8 @@ def check(
     result = gate(
         load_either(run),
         thresholds,
+        at_least=at_least,
+        at_most=at_most,
         baseline=baseline,
         metric=[name.strip() for entry in metrics for name in entry.split(",")],
         tolerance=tolerance,

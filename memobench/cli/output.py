@@ -53,6 +53,8 @@ def echo_run(samples: pd.DataFrame, baseline: str | None, output_format: str) ->
     if output_format == "json":
         click.echo(json.dumps({name: _records(frame) for name, frame in frames.items()}, indent=2))
         return
+    if samples[schema.CASE].eq(schema.EVALUATE_BEHAVIOUR).all():  # the table says it all, by behaviour
+        frames = {"summary": frames["summary"]}
     for position, (name, frame) in enumerate(frames.items()):
         click.echo(nl=position > 0)
         (echo_comparison if name == "comparison" else echo_frame)(frame, output_format)

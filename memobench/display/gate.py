@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from ..gates.baselines import BaselineLike
 from ..gates.check import gate
 from ..gates.findings import ACTUAL, EXPECTED, RULE, Findings
 from ..gates.rules import GateRules, Tolerance, as_names
-from ..gates.thresholds import Thresholds, ThresholdsLike
+from ..gates.thresholds import DEFAULT, Thresholds, ThresholdsLike, by_pattern, overlaid
 from ..storage.baseline_file import write_baseline
 from . import escaping, styled, tables
 from .gate_words import say, series_label
@@ -100,6 +100,8 @@ def check(
     samples: pd.DataFrame,
     thresholds: ThresholdsLike | None = None,
     *,
+    at_least: Mapping[str, float] | None = None,
+    at_most: Mapping[str, float] | None = None,
     baseline: BaselineLike | None = None,
     metric: str | Sequence[str] | None = None,
     tolerance: Tolerance = None,
@@ -116,7 +118,8 @@ def check(
     JSON or TOML file. `baseline` is samples, a summary, a file of either, a folder of platform baselines, or
     a candidate's name. With samples on both sides the verdict of `mb.compare` decides, and `strict` fails
     "inconclusive" too. Otherwise a percentage rule does. `outliers` is as in `mb.summarize`; by default only
-    that rule drops them. `lower_is_better` names measures whose names do not say so.
+    that rule drops them. `lower_is_better` names measures whose names do not say so. `at_least` and `at_most`
+    add limits for every case, as in `at_least={"isolation": 1}`.
 
     >>> import memobench as mb
     >>> samples = pd.DataFrame({"case": "search", "duration_ms": [4.0, 5.0, 9.0]})
@@ -125,6 +128,11 @@ def check(
     Gate failed: 1 of 3 checks.
     """
     run = baselines.conform(samples)
+    if at_least is not None or at_most is not None:
+        added = Thresholds(at_least=at_least or {}, at_most=at_most or {})
+        thresholds = {
+            name: overlaid(one, added) for name, one in ({DEFAULT: added} | by_pattern(thresholds)).items()
+        }
     rules = GateRules(
         named=as_names(metric),
         tolerance=tolerance,

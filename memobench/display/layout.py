@@ -23,7 +23,7 @@ from ..analysis.records import (
     text_of,
     without_constant_params,
 )
-from . import choice, notes, units, words
+from . import behaviour, choice, notes, units, words
 from .escaping import plain
 from .grid import Column, Layout, side_by_side
 from .labels import baseline_label
@@ -47,6 +47,8 @@ def lay_out(frame: pd.DataFrame) -> Layout:
         return _comparison(records(without_constant_params(frame)))
     if {schema.CASE, columns.METRIC, _EXPECTED, _ACTUAL} <= names:
         return _failures(records(frame))
+    if is_summary(frame) and behaviour.behaviours_in(frame):
+        return _with_behaviours(frame)
     if is_summary(frame):
         return _summary(without_constant_params(frame))
     return _as_it_is(frame)
@@ -72,6 +74,17 @@ def _keys(rows: list[Row]) -> list[Column]:
 def _measured(rows: list[Row], name: str, *, interval: bool = False) -> Column:
     show = units.format_estimate if interval else units.format_value
     return _column(units.metric_heading(name), rows, lambda row: show(name, *estimate(row, name)))
+
+
+def _with_behaviours(frame: pd.DataFrame) -> Layout:
+    checks, others = (
+        behaviour.behaviour_layout(frame),
+        frame[frame[schema.CASE].ne(schema.EVALUATE_BEHAVIOUR)],
+    )
+    if others.empty:
+        return checks
+    rest = _summary(without_constant_params(others))
+    return Layout([*checks.grids, *rest.grids], [*checks.notes, *rest.notes], checks.lead)
 
 
 def _summary(frame: pd.DataFrame) -> Layout:

@@ -107,6 +107,9 @@ def answer_lines(explained: pd.DataFrame) -> Iterator[list[str]]:
 
 
 def _fields(row: Row) -> Iterator[str]:
+    if steps := text_of(row, names.STEPS):
+        yield from (f"  {line}" for line in steps.splitlines())
+        return
     for name in (QUESTION, EXPECTED, ANSWER, schema.ERROR_MESSAGE, EVIDENCE, RETRIEVED):
         texts = row[name][:_TEXTS_SHOWN] if isinstance(row[name], list) else [text_of(row, name)]
         for text in filter(None, texts):

@@ -13,6 +13,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from ..candidates.identity import outline
+from ..corpora.behaviours.steps import Scenarios
 from ..corpora.chats import Conversations
 from ..corpora.corpus import Corpus
 from ..errors import MemobenchError, MemobenchWarning, suggest
@@ -24,6 +25,8 @@ from ..models.session import ModelSession
 from ..protocols import ChatModel
 from ..storage.evaluation_folder import JOURNAL
 from .answering import ModelStep
+from .behaviour.plan import BehaviourPlan, check_terms
+from .behaviour.store_folder import trial_folder
 from .context import utf8_bytes_over_4
 from .data import EvaluationData, as_data, digest, require_answers
 from .estimate import estimate
@@ -41,7 +44,7 @@ from .scores import gold_answers
 
 def evaluate(
     candidates: Mapping[str, Any] | Any,
-    data: Conversations | Corpus,
+    data: Conversations | Corpus | Scenarios,
     *,
     reader: ChatModel | None = None,
     judge: ChatModel | None = None,
@@ -68,7 +71,8 @@ def evaluate(
     `candidates` maps names to memory systems or Retrievers, as classes, factories or instances. Each
     ingests a conversation and retrieves `top_k` memories for each question. `reader` answers from as many
     as fit in `context_tokens`, and `judge` labels the answer. With no reader, only the context is scored.
-    A list of `context_tokens` retrieves once, and scores each budget.
+    A list of `context_tokens` retrieves once, and scores each budget. With `mb.corpora.scenarios()` as
+    the data, there is a row for each check of a behaviour, and no reader or judge.
 
     - `out` is a folder that keeps each finished stage, so that a later call does only what is new.
       `fresh` names the candidates, or "reader" or "judge", to run again regardless.
@@ -95,17 +99,21 @@ def evaluate(
         options = replace(options, concurrency=min(remote.slots, MAX_CONCURRENCY))
     named_folder = None if out is None else checked_folder(out)
     held = as_data(data)
-    _check_stages(held, reader, judge)
+    if held.scenarios:
+        check_terms(options, reader, judge)
+    else:
+        _check_stages(held, reader, judge)
     prompts = Prompts.checked(reader_prompt, judge_prompt, held.rules)
     models = {role: model for role, model in ((READER, reader), (JUDGE, judge)) if model is not None}
-    participants = participants_of(candidates, controls, held, options)
+    with trial_folder(held):
+        participants = participants_of(candidates, controls, held, options)
     again = _fresh_names(fresh, [*models, *(one.name for one in participants)])
     provenance, unnamed = Provenance(held), cache_folder().absolute() / "evaluations"
     folder = named_folder or unnamed / provenance.run
     # Replies outlast a folder that the user did not name, and are still there if it is named to go on.
     replies = None if folder.parent == unnamed else folder
     limits: dict[str, Any] = {"max_cost_usd": options.max_cost_usd, "timeout": options.timeout}
-    with ModelSession(replies, **limits, remote=remote, read_only=dry_run) as session:
+    with ModelSession(replies, **limits, remote=remote, read_only=dry_run) as session, trial_folder(held):
         clients = {role: session.client(role, model) for role, model in models.items()}
         participants = [one.identified(session) for one in participants]
         identities = [(role, client.identity) for role, client in clients.items()]
@@ -120,7 +128,8 @@ def evaluate(
                 role: ModelStep(c, prompts, journal.generation(role, c.identity))
                 for role, c in clients.items()
             }
-            plan = EvaluationPlan(held, participants, steps.get(READER), steps.get(JUDGE), options, journal)
+            kind = BehaviourPlan if held.scenarios else EvaluationPlan
+            plan = kind(held, participants, steps.get(READER), steps.get(JUDGE), options, journal)
             planted = planted_answers(held, options.seed) if plan.judge else []
             return plan, JudgeTest(planted, plan.judge) if plan.judge and planted else None
 

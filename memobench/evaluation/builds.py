@@ -20,7 +20,7 @@ from .journal import INGEST, RETRIEVE
 from .outcome import EvaluationOutcome
 from .participants import Participant
 from .plan import EvaluationPlan, MemoryBuild
-from .recall import GIVE_UP_AFTER, GIVEN_UP, Deliver, RecallJob
+from .recall import GIVE_UP_AFTER, GIVEN_UP, Deliver, Job
 from .samples import Provenance
 from .system_calls import ModelOutage, SystemCalls, error_fields
 
@@ -31,7 +31,7 @@ _MOST_DEATHS = 5  # of the process during one build, wherever in it they come
 class SystemRun:
     """A job with all that it takes to make its calls, which can be sent to another machine."""
 
-    job: RecallJob
+    job: Job
     candidate: Candidate | None
     repeat: Any
     timeout: float | None
@@ -127,8 +127,7 @@ class BuildRunner:
             if item is not None:
                 step()
 
-        questions = [question for question in build.conversation.questions if question.id in keys]
-        job = RecallJob(who.fixed, build.conversation, questions, plan.options.top_k)
+        job = plan.job(build, keys)
         origin = self._provenance.started_at.timestamp()
         run = SystemRun(job, who.candidate, [build.repeat, build.generation], plan.options.timeout, origin)
         last, budget = self._journal.get(f"last {build.key}") or {}, self._session.budget

@@ -35,6 +35,7 @@ def chosen_controls(wanted: str | Iterable[str] | None, data: EvaluationData, ta
     has_evidence = any(question.evidence for question in data.questions)
     if wanted is None or wanted is ...:  # type: ignore[comparison-overlap]
         usual = [NO_MEMORY, BM25, GOLD_EVIDENCE] if has_evidence else [NO_MEMORY, BM25]
+        usual = [BM25] if data.scenarios else usual
         return [name for name in usual if name not in taken]
     if not isinstance(wanted, Iterable):
         raise MemobenchError(f'controls must be a list of names, such as ["bm25"] or (), not {wanted!r}')
@@ -42,6 +43,8 @@ def chosen_controls(wanted: str | Iterable[str] | None, data: EvaluationData, ta
     for name in names:
         if name not in CONTROLS:
             raise MemobenchError(f'unknown control "{name}"; {suggest(name, CONTROLS)}')
+        if data.scenarios and name not in (NO_MEMORY, BM25):
+            raise MemobenchError(f'the control "{name}" is no memory system; scenarios take "{BM25}" or none')
         if name in taken:
             raise MemobenchError(f'"{name}" is both a candidate and a control; rename the candidate')
     if GOLD_EVIDENCE in names and not has_evidence:

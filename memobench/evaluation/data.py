@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from ..corpora.behaviours.steps import Scenarios
 from ..corpora.chat_loading import conversations
 from ..corpora.chats import Conversations
 from ..corpora.corpus import Corpus, Query
@@ -107,6 +108,7 @@ class EvaluationData:
     conversations: Sequence[Conversation]
     rules: str | None
     labels: str | None
+    scenarios: Scenarios | None = None  # then each conversation is a store, and its questions are its checks
 
     @property
     def questions(self) -> list[Query]:
@@ -143,6 +145,12 @@ class EvaluationData:
 
 
 def as_data(data: object) -> EvaluationData:
+    if isinstance(data, Scenarios):
+        stores = [
+            Conversation(one.id, one.chats, [Query(id, id, category=one.behaviour) for id in one.checks])
+            for one in data.stores
+        ]
+        return EvaluationData(data.name, data.sha256, stores, None, None, data)
     if not isinstance(data, Conversations | Corpus):
         raise MemobenchError(
             f"data must be conversations or a Corpus, not {type(data).__name__}; "

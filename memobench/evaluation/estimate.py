@@ -7,6 +7,7 @@ import pandas as pd
 
 from .. import schema
 from ..models.client import ModelClient, ModelReply
+from .behaviour.plan import BehaviourPlan
 from .controls import FULL_CONTEXT, NO_MEMORY
 from .journal import ANSWER, INGEST, JUDGE, JUDGE_TEST, RETRIEVE
 from .judge_check import JudgeTest
@@ -37,6 +38,11 @@ def _calls(plan: EvaluationPlan, build: MemoryBuild) -> Iterator[tuple[Any, ...]
     own = _NOTHING if build.participant.control else _UNKNOWN  # a system's own spending shows only as it runs
     chats, unasked = len(conversation.own_ids) - conversation.turn_count, len(plan.unretrieved(build))
     yield (INGEST, chats, 0, *own) if unasked else (INGEST, 0, chats, *_NOTHING)
+    if isinstance(plan, BehaviourPlan):  # at most: a behaviour that is not offered makes no call
+        asks = len(plan.scenario(build).questions)
+        yield (RETRIEVE, asks, 0, *own) if unasked else (RETRIEVE, 0, asks, *_NOTHING)
+        yield "check", unasked, len(conversation.questions) - unasked, *_NOTHING
+        return
     yield RETRIEVE, unasked, len(conversation.questions) - unasked, *(own if unasked else _NOTHING)
     longest = 0 if build.participant.fixed == NO_MEMORY else None
     if build.participant.fixed == FULL_CONTEXT:

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from operator import attrgetter
 from pathlib import Path
@@ -122,6 +122,9 @@ class EvaluationFolder:
         texts |= {n: conversation.text(n) for n in ids if n < conversation.turn_count and n not in texts}
         written.update(ids, texts)
         self._append(DETAILS, [{"conversation": build.position, "ids": ids, "texts": texts}, *records])
+
+    def log_checks(self, attempts: Sequence[Attempt], details: Callable[[Attempt], Record]) -> None:
+        self._append(DETAILS, [self._outcome(attempt) | details(attempt) for attempt in attempts])
 
     def log_answer(self, attempt: Attempt) -> None:
         self._append(DETAILS, [self._outcome(attempt)])

@@ -82,7 +82,8 @@ class EvaluationOutcome:
         }
 
     def reuse_text(self, folder: object) -> str | None:
-        counts = [f"{n:,} {_NOUNS[stage]}{'s' * (n != 1)}" for stage in STAGES if (n := self.reused[stage])]
+        nouns = _NOUNS | {INGEST: "store", RETRIEVE: "check"} if self.plan.data.scenarios else _NOUNS
+        counts = [f"{n:,} {nouns[stage]}{'s' * (n != 1)}" for stage in STAGES if (n := self.reused[stage])]
         names = ", ".join(f'"{name}"' for name in self.reused_from)
         said = f"Reusing from {folder} the work of {names}: {', '.join(counts)}."
         return f"{said} fresh=[names] runs it again." if counts else None
@@ -96,9 +97,10 @@ class EvaluationOutcome:
         for name, why in self.outages.items():
             yield f'an outage stopped "{name}", which is nobody\'s score ({why})'
         questions = samples[samples[schema.CASE].ne(schema.EVALUATE_INGEST)]
+        noun = "checks" if self.plan.data.scenarios else "questions"
         for name, why in self.first_error.items():
             own = questions[schema.OK][questions[schema.CANDIDATE].eq(name)]
-            yield f'"{name}" failed on {(~own).sum():,} of {len(own):,} questions, which score 0 ({why})'
+            yield f'"{name}" failed on {(~own).sum():,} of {len(own):,} {noun}, which score 0 ({why})'
         for name in () if self.plan.reader else self.without_evidence:
             yield (
                 f'"{name}" has no evidence_recall, since its memories neither name their turns nor hold '

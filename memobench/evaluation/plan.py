@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -21,6 +21,7 @@ from .evidence import BuildMemories, Recalled
 from .journal import ANSWER, INGEST, JUDGE, RETRIEVE, StageJournal
 from .options import EvaluationOptions
 from .participants import Participant
+from .recall import Job, RecallJob
 from .scores import answer_recall, evidence_recall, gold_words
 from .system_calls import error_fields
 from .words import Words, words_for
@@ -131,6 +132,10 @@ class EvaluationPlan:
         if "error" in (self.record(build.key) or {}):
             return {}
         return {id: key for id, key in self.retrieval_keys(build).items() if not self.record(key)}
+
+    def job(self, build: MemoryBuild, ids: Collection[str]) -> Job:
+        questions = [question for question in build.conversation.questions if question.id in ids]
+        return RecallJob(build.participant.fixed, build.conversation, questions, self.options.top_k)
 
     def attempts(self, build: MemoryBuild) -> tuple[list[Attempt], tuple[float, int]]:
         """Return a build's questions as they stand, and how many of its memories can be traced to turns."""

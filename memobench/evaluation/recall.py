@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 from ..awaiting import Steps, sync_or_async
 from ..candidates.bridges import as_memory_system
@@ -25,9 +25,15 @@ GIVEN_UP = "GivenUp"
 Deliver = Callable[[str | None, Record], object]
 
 
+class Job(Protocol):
+    """The calls that one build has left to make. It can be sent to another machine."""
+
+    def run(self, calls: SystemCalls, deliver: Deliver) -> None: ...
+
+
 @dataclass(frozen=True)
 class RecallJob:
-    """What one build has left to do. It can be sent to another machine."""
+    """Ingests a conversation, and asks these of its questions."""
 
     fixed: str | None  # the name of a control that needs no system
     conversation: Conversation

@@ -16,6 +16,7 @@ from ..files.journal import Journal
 from ..models.remote import RemoteCalls
 from ..models.session import ModelSession
 from ..progress import Progress
+from .behaviour.plan import BehaviourPlan, CheckRows
 from .builds import BuildRunner
 from .folder import EARLIER, EvaluationFolder
 from .journal import ANSWER, INGEST, JUDGE, RETRIEVE
@@ -44,7 +45,8 @@ class EvaluationRunner:
         self._plan, self._test, self._session, self._remote = plan, test, session, remote
         self._provenance, self._builds = provenance, plan.builds()
         self.outcome = EvaluationOutcome(plan, session.budget)
-        self._rows = EvaluationRows(plan, self._builds, session)
+        rows = CheckRows if isinstance(plan, BehaviourPlan) else EvaluationRows
+        self._rows = rows(plan, self._builds, session)
         self._folder = EvaluationFolder(folder, provenance.run, by_budget=len(plan.options.budgets) > 1)
         self._systems = BuildRunner(plan, session, remote, provenance, self.outcome)
         self._left: dict[MemoryBuild, dict[int, list[str]]] = {}  # the steps that each row still needs
@@ -178,7 +180,10 @@ class EvaluationRunner:
     def _refresh(self, build: MemoryBuild) -> list[Attempt]:
         attempts, traceable = self._plan.attempts(build)
         with self._lock:
-            if not self._closed:
+            if not self._closed and isinstance(self._rows, CheckRows):
+                self._update(build, attempts)
+                self._folder.log_checks(attempts, self._rows.details)
+            elif not self._closed:
                 self._rows.note_traceable(build, traceable)
                 self._folder.log_rows([self._rows.set_ingest(build)], {})
                 self._update(build, attempts)
@@ -280,7 +285,7 @@ class EvaluationRunner:
         settings["executor"] = self._remote.name if self._remote else None
         cases = [
             {"name": case, "candidate": one.name, "settings": one.settings}
-            for case in (schema.EVALUATE_QUESTION, schema.EVALUATE_INGEST)
+            for case in samples[schema.CASE].cat.categories
             for one in present
         ]
         judged = {"judge_test": test.result().for_stamp() if test and not test.pending() else None}

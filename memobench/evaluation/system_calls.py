@@ -85,6 +85,16 @@ class SystemCalls:
         """Return the result of a timed call, or raise SystemFailure, ModelOutage or RunStopped."""
         return self._make(name, lambda: self._limit(function, *arguments), timed=True)
 
+    def note_reopened(self, old: object, new: object) -> None:
+        assert self._candidate
+        self._candidate.replace(old, new)
+
+    def read_usage_from(self, adapter: object) -> None:
+        """Turn to another user's system, or a reopened one, which may keep totals of its own."""
+        if self._by_usage and adapter is not self.adapter:
+            self.adapter = adapter
+            self._totals = self._usage()
+
     def take(self) -> Record:
         record, self.record = self.record, {}
         return record

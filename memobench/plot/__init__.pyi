@@ -1,3 +1,4 @@
+from .charts.behaviours import behaviours as behaviours
 from .charts.comparison import comparison as comparison
 from .charts.cumulative import cdf as cdf
 from .charts.cumulative import tail as tail

@@ -1,13 +1,13 @@
 """What a MemorySystem must do. A system may reword what it is told, so the checks look for key words."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import date, datetime
 from numbers import Real
 
 from ...candidates.candidate import USAGE
 from ...errors import WrongAnswerError
+from ...evaluation.behaviour.matching import holds, mentions_day
 from ...protocols import Chat, Memory, Question, Turn
 from .checks import AWKWARD, AdapterClient, Checklist, expect, expect_equal
 
@@ -57,7 +57,7 @@ def _filled(client: AdapterClient) -> AdapterClient:
 
 
 def _holding(client: AdapterClient, question: str, word: str) -> list[Memory]:
-    return [each for each in _retrieve(client, question) if word.casefold() in each.text.casefold()]
+    return [each for each in _retrieve(client, question) if holds(each.text, word)]
 
 
 def _found(client: AdapterClient, question: str, word: str) -> list[Memory]:
@@ -88,7 +88,7 @@ def _(client: AdapterClient) -> None:
 def _(client: AdapterClient) -> None:
     texts = [each.text for each in _found(client, _DOG, "Biscuit")]
     expect(
-        any("2021" in text and re.search(r"(?<!\d)14(?!\d)", text) for text in texts),
+        any(mentions_day(text, date(2021, 3, 14)) for text in texts),
         f"the chat was on 14 March 2021, and a reader needs that in the text: {texts[0]!r}",
     )
 

@@ -1,0 +1,1 @@
+"""Running scenarios: the calls made to a store, and the exact scoring of what comes back."""
