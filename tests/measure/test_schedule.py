@@ -1,3 +1,5 @@
+import contextlib
+import itertools
 import os
 
 import pandas as pd
@@ -111,3 +113,22 @@ def test_the_probe_is_timed_beside_every_block_and_its_work_never_changes():
     assert (samples["probe_ms"] > 0).all()
     assert (samples.groupby("block")["probe_ms"].nunique() == 1).all()
     assert cpu._probe_work() == 32432
+
+
+@pytest.mark.parametrize("stop", [None, 600])
+def test_a_long_block_keeps_every_call_in_its_place(clock, stop):
+    numbers = itertools.count()
+
+    def call():
+        number = next(numbers) - 5  # after the warm-up, and the two calls that settle the first block
+        if number == stop:
+            raise KeyboardInterrupt
+        clock.advance(0.001 * (number + 10))
+        assert number != 300
+
+    with pytest.warns(mb.MemobenchWarning, match="interrupted") if stop else contextlib.nullcontext():
+        samples = mb.run(call, iterations=20 * 700, warmup=3, clock=clock)
+    block = samples[samples["block"] == 0]
+    assert (block["duration_ms"] * 1000).round().tolist() == [*range(10, (stop or 700) + 10)]
+    assert block.loc[~block["ok"], "iteration"].tolist() == [300]
+    assert len(samples) == (stop or 14_000)

@@ -79,6 +79,11 @@ class BlockRun:
     def is_async(self) -> bool:
         return self._local.is_async
 
+    @property
+    def has_one_thread(self) -> bool:
+        """Whether the thread that runs the block makes all its calls, so that no other reads the recorder."""
+        return self._callers() == 1 and not self._local.pool.guarded
+
     def run(self) -> BlockResult:
         pool = self._local.pool
         try:

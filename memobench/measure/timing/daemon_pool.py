@@ -95,7 +95,7 @@ class DaemonPool:
     """Runs jobs on the calling thread where it can, and on lasting threads of its own where it must."""
 
     def __init__(self, *, guarded: bool) -> None:
-        self._guarded = guarded  # the calling thread must stay free, to enforce a timeout
+        self.guarded = guarded  # the calling thread must stay free, to enforce a timeout
         self._threads: dict[int, PoolThread] = {}
         self._abandoned: list[PoolThread] = []
 
@@ -109,7 +109,7 @@ class DaemonPool:
 
     def run_serial(self, work: Callable[[], Any], seconds: float | None = None) -> Any:
         """Run `work` on the thread that makes serial calls, which thread-bound state needs."""
-        return self.submit(0, work).result(seconds) if self._guarded else work()
+        return self.submit(0, work).result(seconds) if self.guarded else work()
 
     def run(
         self,
@@ -119,7 +119,7 @@ class DaemonPool:
         enough: Callable[[], bool] = bool,
     ) -> None:
         """Run `work(slot)` in up to `copies` slots at once, and again wherever a thread gets stuck."""
-        if copies == 1 and not self._guarded:
+        if copies == 1 and not self.guarded:
             work(0)
             return
         finished: queue.SimpleQueue[None] = queue.SimpleQueue()

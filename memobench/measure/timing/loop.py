@@ -8,7 +8,7 @@ event loop takes it over where it stood.
 from __future__ import annotations
 
 import types
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
 from ...cases import event_loop
@@ -16,6 +16,7 @@ from ...cases.hooks import Context
 from ..block import NEVER
 from .daemon_pool import Abandoned
 from .lazy import consume, is_lazy
+from .recorder import UNWRITTEN
 from .timeouts import timed_out
 
 if TYPE_CHECKING:
@@ -66,9 +67,23 @@ class TimingLoop:
 
     def _serve_bare(self) -> None:
         """Do what `_call` does, for a sync case with no hook, meter or timeout, in a third of the time."""
+        block, recorder = self._block, self._block.recorder
+        if not (recorder.is_counted and block.has_one_thread):
+            self._call_bare(block.indices, recorder.started, recorder.ended)
+            return
+        # A list takes a time much faster than the recorder's arrays do, so a lone caller fills short lists.
+        for batch in recorder.batches_from(next(block.indices, None)):
+            starts, ends = [UNWRITTEN] * len(batch), [UNWRITTEN] * len(batch)
+            try:
+                self._call_bare(range(len(batch)), starts, ends, batch.start)
+            finally:
+                recorder.record_batch(batch, starts, ends)
+            if block.over:
+                return
+
+    def _call_bare(self, indices: Iterable[int], starts: Any, ends: Any, offset: int = 0) -> None:
         block, run, clock = self._block, self._run, self._block.clock
-        starts, ends = block.recorder.started, block.recorder.ended
-        for index in block.indices:
+        for index in indices:
             try:
                 started = clock()
                 result = run()
@@ -83,7 +98,7 @@ class TimingLoop:
                     result = None  # or it would be freed inside the next call's time
             except failure_types() as error:
                 ended = clock()
-                block.fail(index, error)
+                block.fail(offset + index, error)
             starts[index] = started
             ends[index] = ended
             if block.over:

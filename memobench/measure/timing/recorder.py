@@ -1,18 +1,21 @@
 """Where a block's calls are written down as they end, as cheaply as possible, and from any thread."""
 
 import math
+import struct
 import sys
 import threading
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ... import schema
 from ...cases.clock import real_time
 from ..block import NEVER, BlockResult, BlockSpec, Failure, PartSink
 
-_UNWRITTEN = array("q", [NEVER + 1])
+UNWRITTEN = NEVER + 1
+_BATCH_CALLS = 250
+_UNWRITTEN = array("q", [UNWRITTEN])
 # CPython stores an int as an ssize_t much faster than as a long long.
 _VIEW_FORMAT: Any = "n" if sys.maxsize > 2**32 else "q"
 _INTERVAL_S = 0.1
@@ -23,12 +26,12 @@ class Recorder:
 
     def __init__(self, spec: BlockSpec) -> None:
         self._spec = spec
-        self._is_counted = not spec.seconds and spec.phase != schema.BACKGROUND
+        self.is_counted = not spec.seconds and spec.phase != schema.BACKGROUND
         # Arrays where the size is known, with warm-up's negative indices at their end. They hold no objects,
         # which would wake the garbage collector inside a timed call.
         size = spec.settle + spec.calls
-        self.started: Any = _unwritten(size) if self._is_counted else {}
-        self.ended: Any = _unwritten(size) if self._is_counted else {}
+        self.started: Any = _unwritten(size) if self.is_counted else {}
+        self.ended: Any = _unwritten(size) if self.is_counted else {}
         self.failures: dict[int, Failure] = {}
         self.hits: dict[int, str] = {}
         self.measures: defaultdict[str, dict[int, float]] = defaultdict(dict)
@@ -36,6 +39,17 @@ class Recorder:
     def record(self, index: int, started: int, ended: int) -> None:
         self.started[index] = started
         self.ended[index] = ended
+
+    def batches_from(self, first: int | None) -> Iterator[range]:
+        """Yield the indices from `first` on, in ranges that each lie in one piece in the arrays."""
+        if first is not None:
+            for start, stop in ((first, 0), (max(first, 0), self._spec.calls)):
+                for at in range(start, stop, _BATCH_CALLS):
+                    yield range(at, min(at + _BATCH_CALLS, stop))
+
+    def record_batch(self, batch: range, started: list[int], ended: list[int]) -> None:
+        for view, times in ((self.started, started), (self.ended, ended)):
+            struct.pack_into(f"{len(times)}{view.format}", view, batch.start * view.itemsize, *times)
 
     def add_scores(self, index: int, scores: object) -> None:
         if not isinstance(scores, Mapping):
@@ -56,12 +70,12 @@ class Recorder:
 
     def result(self) -> BlockResult:
         """Return all the calls so far. Abandoned threads may still be writing, so it holds copies."""
-        if not self._is_counted:
+        if not self.is_counted:
             return self.result_of(sorted(self.ended.copy()))
         calls = self._spec.calls
         indices = range(-self._spec.settle, calls)
         if self.ended.tobytes().find(_UNWRITTEN.tobytes()) >= 0:
-            return self.result_of([index for index in indices if self.ended[index] != _UNWRITTEN[0]])
+            return self.result_of([index for index in indices if self.ended[index] != UNWRITTEN])
         started, ended = (times.obj[calls:] + times.obj[:calls] for times in (self.started, self.ended))
         measures = {name: values.copy() for name, values in [*self.measures.items()]}
         return BlockResult(
