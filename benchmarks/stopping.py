@@ -111,6 +111,6 @@ def figures(trials, simulations):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=5, help="orders of the conversations, for each pair")
-    parser.add_argument("--simulations", type=int, default=150)
+    parser.add_argument("--trials", type=int, default=2, help="orders of the conversations, for each pair")
+    parser.add_argument("--simulations", type=int, default=90)
     finish(figures(**vars(parser.parse_args())))

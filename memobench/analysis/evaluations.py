@@ -23,18 +23,20 @@ def completed(samples: pd.DataFrame) -> pd.DataFrame:
     """
     if not {*CASES} & {*samples[schema.CASE].cat.categories}:
         return samples
-    added: dict[str, Any] = {}
-    if (untimed := _never_ran(samples)).any():
-        added[schema.PENDING] = untimed | flagged(samples, schema.PENDING)
+    attrs, samples = samples.attrs, samples.copy(deep=False)
     failed = [run for run, stamp in schema.stamps(samples).items() if _judge_failed(stamp)]
-    if (judged := samples[schema.RUN].isin(failed)).any():
+    samples.attrs = {}  # or pandas would copy the stamps with every column taken
+    if schema.STOPPING in samples and (cut_short := samples[schema.STOPPING].isin(schema.CUT_SHORT)).any():
+        samples[schema.PENDING] = flagged(samples, schema.PENDING) | (cut_short & _has_no_result(samples))
+    if failed and (judged := samples[schema.RUN].isin(failed)).any():
         declared = samples.get(schema.UNRELIABLE, pd.Series(None, samples.index)).astype(object)
-        added[schema.UNRELIABLE] = declared.mask(judged & declared.isna(), schema.CORRECT)
-    added |= _passed_by_behaviour(samples)
-    samples = samples.assign(**added) if added else samples
-    if schema.WHOLE_COST_USD in samples or (whole := _whole_cost(samples)) is None:
-        return samples
-    return samples.assign(**{schema.WHOLE_COST_USD: whole})
+        samples[schema.UNRELIABLE] = declared.mask(judged & declared.isna(), schema.CORRECT)
+    for name, scores in _passed_by_behaviour(samples).items():
+        samples[name] = scores
+    if schema.WHOLE_COST_USD not in samples and (whole := _whole_cost(samples)) is not None:
+        samples[schema.WHOLE_COST_USD] = whole
+    samples.attrs = attrs
+    return samples
 
 
 def calls_made(samples: pd.DataFrame) -> pd.DataFrame:
@@ -75,14 +77,12 @@ def _judge_failed(stamp: Mapping[str, Any]) -> bool:
     return (stated(stamp).get("judge_test") or {}).get("passed") is False
 
 
-def _never_ran(samples: pd.DataFrame) -> "pd.Series[bool]":
-    if schema.STOPPING not in samples:
-        return flagged(samples, schema.PENDING)
+def _has_no_result(samples: pd.DataFrame) -> "pd.Series[bool]":
     unstated = samples[schema.PENDING].isna() if schema.PENDING in samples else True
     untimed = samples[schema.DURATION_MS].isna() & samples[schema.OK] & samples[schema.CASE].isin(CASES)
     # Graded answers have no times, but always a score.
     unscored = samples[schema.F1].isna() if schema.F1 in samples else True
-    return untimed & unstated & unscored & samples[schema.STOPPING].isin(schema.CUT_SHORT)
+    return untimed & unstated & unscored
 
 
 def _passed_by_behaviour(samples: pd.DataFrame) -> dict[str, Any]:
@@ -113,26 +113,32 @@ def _whole_cost(samples: pd.DataFrame) -> Any:
     """
     if not {*_BUILD, schema.COST_USD} <= {*samples.columns}:
         return None
-    budgets = [schema.PARAM_BUDGET] if schema.PARAM_BUDGET in samples else []
-    rows = samples[[*_BUILD, *budgets, schema.COST_USD]].reset_index(drop=True)
-    rows.attrs = {}
-    made = ~flagged(samples, schema.PENDING).to_numpy()
     is_question = samples[schema.CASE].eq(schema.EVALUATE_QUESTION).to_numpy()
     is_ingest = samples[schema.CASE].eq(schema.EVALUATE_INGEST).to_numpy()
     if not is_question.any() or not is_ingest.any():
         return None
-    own = rows[schema.COST_USD].astype(float)
-    build = rows.groupby(list(_BUILD), observed=True, dropna=False).ngroup()
-    ingest = own.mask(own.isna() & flagged(samples, schema.CONTROL).to_numpy(), 0)
-    ingest = ingest.where(is_ingest).groupby(build).transform("max")
-    sharing = pd.Series(is_question).groupby([build, *(rows[name] for name in budgets)], dropna=False)
-    whole = (own + ingest / sharing.transform("sum")).where(is_question)
+    own, ok = samples[schema.COST_USD].to_numpy(float, na_value=np.nan), samples[schema.OK].to_numpy()
+    candidate, build = _groups(samples, _BUILD[:2]), _groups(samples, _BUILD)
+    ingest = np.full(build.max() + 1, np.nan)
+    ingest[build[is_ingest]] = np.where(flagged(samples, schema.CONTROL), np.nan_to_num(own), own)[is_ingest]
+    sharing = _groups(samples, (*_BUILD, schema.PARAM_BUDGET))
+    share = ingest[build] / np.bincount(sharing, is_question).clip(min=1)[sharing]
+    # A question that failed still bears its share, or an ingest that spent and then failed would be free.
+    whole = np.where(is_question, np.where(ok, own, np.nan_to_num(own)) + share, np.nan)
 
     counted = (
-        is_question & made & samples[schema.OK].to_numpy() & ~flagged(samples, schema.DROPPED).to_numpy()
+        is_question & ok & ~(flagged(samples, schema.PENDING) | flagged(samples, schema.DROPPED)).to_numpy()
     )
     if schema.STOPPING in samples:  # the reader has yet to see some of these
-        counted &= ~(samples[schema.STOPPING].isin(schema.CUT_SHORT).to_numpy() & own.isna())
-    candidate = [rows[schema.RUN], rows[schema.CANDIDATE]]
-    whole = whole.mask((whole.isna() & counted).groupby(candidate, observed=True).transform("any"))
-    return None if whole[counted].equals(own[counted]) else whole.to_numpy()
+        counted &= ~(samples[schema.STOPPING].isin(schema.CUT_SHORT).to_numpy() & np.isnan(own))
+    whole[np.isin(candidate, candidate[counted & np.isnan(whole)])] = np.nan
+    adds = (share[is_question] > 0).any() or not np.array_equal(whole[counted], own[counted], equal_nan=True)
+    return whole if adds else None
+
+
+def _groups(samples: pd.DataFrame, keys: Iterable[str]) -> Any:
+    return (
+        samples.groupby([key for key in keys if key in samples], observed=True, dropna=False)
+        .ngroup()
+        .to_numpy()
+    )

@@ -156,7 +156,8 @@ class Rows:
         if metrics.is_score(measure):
             rows = self.in_headline()
             return rows.only(np.isfinite(rows.numbers(measure)))
-        return self.only(np.isfinite(self.numbers(measure)) & self.succeeded())
+        is_spent_anyway = measure == schema.WHOLE_COST_USD
+        return self.only(np.isfinite(self.numbers(measure)) & (self.succeeded() | is_spent_anyway))
 
     def in_headline(self) -> Rows:
         """Return the rows that count towards the headline score; all of them, if none does."""

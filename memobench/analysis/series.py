@@ -131,7 +131,6 @@ def statistics(
     backends, controls, datasets, unreliable = (
         _distinct(rows, name) for name in (schema.BACKEND, schema.CONTROL, schema.DATASET, schema.UNRELIABLE)
     )
-    behaviours = _behaviours(rows) if sampled else {}
     filling = metrics.filling_cases(rows)
 
     found = []
@@ -140,7 +139,7 @@ def statistics(
         finite, infinite = counts.get((key, text_of(row, schema.RUN) if by_run else ""), ({}, ()))
         found.append(
             Statistics(
-                {**row, **behaviours.get(key, {})},
+                {**row, **_behaviours(row)},
                 worst,
                 has_samples=sampled,
                 fills_store=key.case in filling,
@@ -206,15 +205,11 @@ def is_on_every_call(column: str) -> bool:
     return is_latency(column) or metrics.describe(column).kind in ("score", "usage")
 
 
-def _behaviours(rows: pd.DataFrame) -> dict[SeriesKey, dict[str, float]]:
-    """Return the share of each behaviour's checks that passed. It is NaN where one was not offered."""
-    found: dict[SeriesKey, dict[str, float]] = {}
-    if schema.PASSED in rows and schema.CATEGORY in rows:
-        checks = rows[rows[schema.CASE].eq(schema.EVALUATE_BEHAVIOUR)]
-        for _, own in checks.groupby([*key_columns(rows), schema.CATEGORY], observed=True, dropna=False):
-            row, share = records(own.head(1))[0], as_float(own[schema.PASSED].mean(skipna=False))
-            found.setdefault(key_of(row), {})[str(row[schema.CATEGORY])] = share
-    return found
+def _behaviours(row: Row) -> dict[str, float]:
+    """Return each behaviour's score under the name that a limit gives it. It has no interval, so is exact."""
+    if row[schema.CASE] != schema.EVALUATE_BEHAVIOUR:
+        return {}
+    return {name: row[column] for name in schema.BEHAVIOURS if (column := schema.passed_column(name)) in row}
 
 
 def _with_timeouts(rows: pd.DataFrame) -> list[Row] | None:

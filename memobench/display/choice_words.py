@@ -297,6 +297,11 @@ def _cautions(ranking: Ranking) -> Iterator[str]:
         outcome = ", and so cannot be chosen" if standing.exclusion == Exclusion.FAILS else outcome
         share = units.format_share(standing.option.error_rate)
         yield f"{standing.option.name} failed in {share} of calls{outcome}"
+    for one in options if ranking.chosen else ():
+        if lacking := [
+            name for name in schema.BEHAVIOURS if name in one.figures.row and not one.figures.has(name)
+        ]:
+            yield f"{one.name} does not offer {_listed(lacking, len(lacking))}, and has no score there"
     stated = _stated(ranking)
     whys = {score: why for one in stated for score, why in (one.get("unreliable") or {}).items()}
     for score in sorted({score for option in options for score in option.figures.unreliable}):

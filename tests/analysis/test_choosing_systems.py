@@ -59,6 +59,13 @@ def test_the_cost_is_whole_and_the_reason_gives_the_break_even():
     assert mb.compare(samples, metric="whole_cost_usd")["verdict"].tolist() == ["worse"]
 
 
+def test_an_ingest_that_spent_and_then_failed_is_part_of_the_cost():
+    samples = system("a", 0.6, ask=0.0, ingest=[9.6, *[0] * 7])
+    samples.loc[samples["block"] == 0, "ok"] = False
+    samples.loc[:11, ["f1", "cost_usd"]] = 0.0, np.nan
+    assert first(samples)["cost"] == pytest.approx(0.1)
+
+
 @pytest.mark.parametrize(("most", "met"), [(0.05, False), (0.2, True)])
 def test_a_limit_on_the_cost_is_on_the_whole_cost(most, met):
     samples, limit = together(system("a", 0.6, ingest=1.2)), {"cost_usd": most}

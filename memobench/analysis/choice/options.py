@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -72,7 +72,10 @@ class Option:
         asking = self.figures.value(schema.COST_USD)
         if len(self.fills) != 1:
             return asking, math.nan
-        ingest = as_float(self.fills[0].rows.numbers(schema.COST_USD).mean())
+        fill = self.fills[0].rows.made()
+        costs = fill.numbers(schema.COST_USD)
+        costs = costs[fill.succeeded() | np.isfinite(costs)]
+        ingest = as_float(costs.mean()) if len(costs) else math.nan
         return asking, 0 if math.isnan(ingest) and self.figures.control else ingest
 
     def limit_keys(self) -> list[str]:
@@ -167,7 +170,7 @@ def _groups(task: Rows, quality: str | None, time: str) -> Iterator[OptionGroup]
     for rivals in _split(task, conditions):
         split = _split(rivals, [schema.CANDIDATE, *settings])
         telling = settings if len(split) > len(rivals.distinct(schema.CANDIDATE)) else []
-        options = [_option(rows, telling) for rows in split]
+        options = _options(split, telling)
         choosable = [option for option in options if not option.is_reference] or options
         score = quality if quality in scores else shared_quality([one.rows for one in choosable], scores)
         yield OptionGroup(options, score, time, _cost(choosable))
@@ -209,18 +212,24 @@ def _split(rows: Rows, keys: Sequence[str]) -> list[Rows]:
     return [Rows(rows.table, positions[group.index]) for _, group in groups]
 
 
+def _options(series: Sequence[Rows], settings: Sequence[str]) -> list[Option]:
+    options = [_option(rows, settings) for rows in series]
+    # In one call, which is far faster than one for each.
+    pooled = schema.conform(pd.concat([_as_one_run(one.samples) for one in options], ignore_index=True))
+    figures = {one.key.candidate: one for one in statistics(pooled, schema.MEASURE, intervals=True)}
+    return [replace(one, figures=figures.get(one.name, one.figures)) for one in options]
+
+
 def _option(all_rows: Rows, settings: Sequence[str]) -> Option:
     rows, params = latest_version(all_rows), all_rows.table.params
     samples = rows.table.frame.iloc[rows.where]
     keys = [name for name in (schema.CASE, schema.CANDIDATE, schema.DATASET, *params) if name in samples]
-    labels = dict(records(samples[keys].head(1))[0])
+    labels = dict(records(samples.head(1)[keys])[0])
     name = with_params(labels[schema.CANDIDATE], {setting: labels[setting] for setting in settings})
     samples = samples.drop(columns=params).assign(**{schema.CANDIDATE: name})
-    phases = rows.distinct(schema.PHASE)
-    if not phases & {schema.MEASURE, schema.MEMORY}:
+    if not rows.distinct(schema.PHASE) & {schema.MEASURE, schema.MEMORY}:
         samples = samples.assign(**{schema.PHASE: schema.MEASURE})
-    figures = statistics(_as_one_run(samples), schema.MEASURE, intervals=True) or [Statistics(labels)]
-    return Option(labels, name, rows, samples, figures[0], len(rows) < len(all_rows))
+    return Option(labels, name, rows, samples, Statistics(labels), len(rows) < len(all_rows))
 
 
 def _as_one_run(samples: pd.DataFrame) -> pd.DataFrame:
