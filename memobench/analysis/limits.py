@@ -53,6 +53,12 @@ class LimitResult(NamedTuple):
         return self.limit.allows(self.value)
 
     @property
+    def could_be_met(self) -> bool:
+        """Tell whether more evidence could show the limit to be met."""
+        is_lacking = self.problem is not None and self.problem.code == Code.NOT_OFFERED
+        return self.met or self.in_doubt or (math.isnan(self.value) and not is_lacking)
+
+    @property
     def in_doubt(self) -> bool:
         """Tell whether the interval lies on both sides of the limit."""
         return any(self.limit.allows(end) != self.met for end in (self.low, self.high) if not math.isnan(end))

@@ -194,7 +194,7 @@ def _why_missing(one: Statistics, column: str) -> Note:
         Code.NO_TIMES: is_latency(column),
         Code.NO_START_TIMES: column == columns.THROUGHPUT,
         Code.UNKNOWN_COST: column in (schema.COST_USD, schema.WHOLE_COST_USD) and one.key.case in CASES,
-        Code.NOT_OFFERED: column in one.row and one.key.case == schema.EVALUATE_BEHAVIOUR,
+        Code.NOT_OFFERED: column in one.row and column in schema.BEHAVIOURS and one.key.case in CASES,
         Code.NOT_IN_THIS_CASE: column in one.row and column not in TRACKED_BY,
     }
     return next((Note(code) for code, holds in causes.items() if holds), otherwise)

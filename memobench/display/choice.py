@@ -222,7 +222,12 @@ def _column(rows: Sequence[Row], name: str, metric: str) -> Column:
     heading = _HEADINGS.get(metric) or units.metric_heading(metric)
     if metrics.is_score(metric) and ":" not in metric:
         heading = names.score_heading(metric) if name == QUALITY else metric
-        cells = [*map("".join, names.format_scores(metric, estimates))]
+        cells = [
+            *map(
+                "".join,
+                names.format_scores(schema.PASSED if metric in schema.BEHAVIOURS else metric, estimates),
+            )
+        ]
     elif rows[0][schema.CASE] == schema.EVALUATE_QUESTION:
         # Whole systems differ in time and cost by far more than the noise, and their table has more to hold.
         cells = [

@@ -176,7 +176,8 @@ def test_a_limit_can_name_a_behaviour(passed, met):
     best = [system("best", 0.8, ms=9), checks("best", passed)]
     samples, limit = together(*best, system("other", 0.5), checks("other", [1, 1, 1])), {"isolation": 1}
     assert mb.check(samples, mb.Thresholds(at_least=limit | {"f1": 0.4})).ok is met
-    assert first(samples, at_least=limit)["candidate"] == ("best" if met else "other")
+    row = first(samples, at_least=limit)
+    assert (row["candidate"], row["sure"]) == ("best" if met else "other", True)
 
 
 def test_the_gate_fails_a_collapse_that_few_conversations_cannot_prove():

@@ -91,6 +91,9 @@ class Option:
         numbers = (name for name, value in self.figures.row.items() if isinstance(value, int | float))
         return [name for name in numbers if not is_key(name) and (name in named or self.figures.has(name))]
 
+    def _knows(self, metric: str) -> bool:
+        return self.figures.has(metric) or (metric in schema.BEHAVIOURS and metric in self.figures.row)
+
     def under(self, limit: Limit) -> LimitResult:
         """Return how it stands to a limit, which may name a figure of its filling or of its siblings."""
         if limit.metric == columns.BUILD_COST_USD:
@@ -103,7 +106,7 @@ class Option:
                 own = limit._replace(metric=columns.TOTAL_MS if named == columns.BUILD_MS else named)
                 return own.apply(fill.figures)._replace(limit=limit, column=limit.metric)
         measured = (
-            one for one in self.siblings if metrics.is_score(limit.metric) and one.figures.has(limit.metric)
+            one for one in self.siblings if metrics.is_score(limit.metric) and one._knows(limit.metric)
         )
         return limit.apply(next(measured, self).figures)
 

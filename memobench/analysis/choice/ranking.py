@@ -92,7 +92,7 @@ class Ranking:
             for rival in self.standings[1:]
             if self.chosen
             and rival.exclusion not in (Exclusion.CONTROL, Exclusion.FAILS)
-            and all(one.met or one.in_doubt or math.isnan(one.value) for one in rival.limits)
+            and all(one.could_be_met for one in rival.limits)
             and rival.verdict(self.deciding) not in (WORSE, SAME)
             and rival.option not in self.stopped
         ]
