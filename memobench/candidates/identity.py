@@ -155,11 +155,12 @@ class _Known:
     def holds(self, named: set[str], in_memory: Mapping[str, Mapping[str, str | None]]) -> bool:
         now = functools.cache(inputs.state_of)
         kept = [(site, *one) for site in self.kept.keys() - self.sites for one in self.kept[site].items()]
+        rewritten = {name for name, states in self.states.items() if len(states) > 1 or _ANY in states}
         return (
             named <= self.states.keys()
             and all(_ANY in states or now(name) in states for name, states in self.states.items())
             and all(
-                name in self.states or state in (now(name), in_memory.get(site, {}).get(name, _ANY))
+                name in rewritten or state in (now(name), in_memory.get(site, {}).get(name, _ANY))
                 for site, name, state in kept
             )
         )

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from .origins import OURS, PYTHON, USER, digest, file_origin, namespace_origin
@@ -26,11 +26,13 @@ Listener = Callable[[str, str, CodeType | None], None]  # what was done, to whic
 
 _LARGEST_HASHED = 32 << 20  # a larger file is known by its size and its time of change
 _WEIGHTS = (".safetensors", ".bin", ".gguf", ".onnx", ".pt", ".parquet", ".faiss", ".index")
+_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts")
 _SYSTEM = ("/etc/", "/usr/", "/var/lib/", "/run/", str(Path("~").expanduser() / "_")[:-1] + ".")
 # A library reads many variables that change with the terminal. These say which model answers.
 _SERVICE_VARIABLE = re.compile(r".*_(BASE_URL|API_BASE|ENDPOINT|HOST|MODEL|MODEL_NAME)")
 _EVENTS = frozenset(
     {"open", "sqlite3.connect", "os.listdir", "os.scandir", "os.mkdir", "os.remove", "os.rename", "os.putenv"}
+    | {"subprocess.Popen"}
 )
 
 _current: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
@@ -68,11 +70,12 @@ def named_files(paths: Iterable[str]) -> set[str]:
     Compiled code reads a file without an event, so one that is merely named counts as read.
     """
     found = set()
-    for path in map(Path, paths):
+    loaded = {vars(one).get("__file__") for one in list(sys.modules.values()) if type(one) is ModuleType}
+    for path in map(Path, set(paths) - absolute(filter(None, loaded))):
         with suppress(OSError, ValueError):
             if path.is_dir():
                 found |= {str(one) for one in path.iterdir() if one.suffix in _WEIGHTS}
-            elif path.suffix not in ("", ".log", ".py", ".ipynb") and path.is_file() and path.stat().st_size:
+            elif path.suffix not in ("", ".log", ".ipynb") and path.is_file() and path.stat().st_size:
                 found.add(str(path))
     return {name for name in found if file_origin(name) == USER and not name.startswith(_SYSTEM)}
 
@@ -140,6 +143,12 @@ def _accesses(event: str, arguments: tuple[Any, ...], frame: FrameType) -> Itera
         through.add(str(one.f_globals.get("__name__")).partition(".")[0].removeprefix("_frozen_"))
     if event == "os.putenv":
         yield WRITTEN, f"${given}"
+        return
+    if event == "subprocess.Popen":
+        words = [word for one in arguments[1] for word in os.fsdecode(one).split() if word.endswith(_SCRIPTS)]
+        folder = os.fsdecode(arguments[2] or ".")
+        scripts = absolute(str(Path(folder, word)) for word in words)
+        yield from ((READ, one) for one in scripts if file_origin(one) == USER and not _is_scratch(one))
         return
     if event == "sqlite3.connect":
         given = given.removeprefix("file:").partition("?")[0]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import memobench as mb
+from memobench.candidates import identity
 from memobench.candidates.candidate import candidates_of
 from memobench.candidates.identity import IdentityLog, outline, settings_of
 
@@ -180,6 +181,26 @@ def test_a_file_counts_for_all_who_share_a_cached_reading_of_it():
                 with log.watching(keys[-1]):
                     model("")
     assert len(set(keys)) == 4
+
+
+def test_work_done_on_a_files_cached_old_content_is_not_kept_for_its_new_one():
+    source = "load = functools.cache(lambda: open('config.json').read())\nmodel = lambda p: load()"
+    Path("config.json").write_text("1")
+    used(model := defined(source))
+    Path("config.json").write_text("2")
+    on_the_old = used(model)
+    assert used(model) == on_the_old
+    identity._READ_BY.clear()  # as in the next process
+    assert used(defined(source)) != on_the_old
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a shell")
+def test_a_script_that_it_runs_is_part_of_the_key():
+    model, keys = defined("import subprocess\nmodel = lambda p: subprocess.run(['sh', p + '.sh'])"), []
+    for text in ("true", "true", "false"):
+        Path("hello.sh").write_text(text)
+        keys.append(used(model))
+    assert keys[0] == keys[1] != keys[2]
 
 
 def test_a_variable_that_was_read_is_part_of_the_key_but_not_stored(monkeypatch):
