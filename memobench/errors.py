@@ -18,6 +18,10 @@ class StartError(MemobenchError):
     """A system could not be installed or started. An evaluation leaves it out, names it, and goes on."""
 
 
+class SystemCrashError(RuntimeError):
+    """An isolated system's process has ended. The message holds the end of its log."""
+
+
 class MemobenchWarning(UserWarning):
     """Something weakens a result without preventing it."""
 

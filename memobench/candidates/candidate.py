@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from .. import schema
@@ -45,8 +46,11 @@ class Candidate:
         return [self.source, self.declared]
 
     @contextmanager
-    def open(self, limit: TimeLimit) -> Iterator[Any]:
-        """Yield an empty adapter. The user's own instance is emptied afterwards, and any other is closed."""
+    def open(self, limit: TimeLimit, store: Path | None = None) -> Iterator[Any]:
+        """Yield an empty adapter. The user's own instance is emptied afterwards, and any other is closed.
+
+        An isolated one can start on a copy of a kept `store` instead.
+        """
         if self.start_error:
             raise StartError(self.start_error)
         if self.shared:
@@ -55,7 +59,7 @@ class Candidate:
             adapter = limit(self.source if self.is_factory else self.source.fresh)
         try:
             if _has_process(adapter):  # an install and a start can take longer than any call may
-                adapter.start(limit.seconds)
+                adapter.start(limit.seconds, store=store)
             else:
                 call_optional(adapter, "clear", limit)
             yield adapter

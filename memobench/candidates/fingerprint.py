@@ -52,13 +52,13 @@ class _Unidentified(NamedTuple):
     thing: object
 
 
-class _Change(NamedTuple):
+class _RunChange(NamedTuple):
     after: str
     before: _Hashed | None  # None if the run added the place
     owner: object  # keeps the id its own; weak if it can be, so that a large model can be freed
 
 
-_CHANGES: dict[tuple[int, str], _Change] = {}
+_CHANGES: dict[tuple[int, str], _RunChange] = {}
 _TENSORS: dict[int, tuple[object, str]] = {}
 
 
@@ -130,7 +130,9 @@ class Fingerprint:
         if since and id(owner) in since._owners and (place in since._places or not isinstance(owner, dict)):
             before = since._places.get(place)
             if (before and before.text) != (counted and counted.text):
-                _CHANGES[place] = _Change(now.text, before, _held(owner, lambda _: _CHANGES.pop(place, None)))
+                _CHANGES[place] = _RunChange(
+                    now.text, before, _held(owner, lambda _: _CHANGES.pop(place, None))
+                )
             counted = before
         self._places[place] = counted
         return counted
@@ -263,7 +265,7 @@ class Fingerprint:
             )
         return _joined(label, [*parts, _Hashed(code.text, self._file_names(code.strings))])
 
-    def _variables(self, owner: object, values: Mapping[str, Any], code: "_Code") -> _Hashed:
+    def _variables(self, owner: object, values: Mapping[str, Any], code: "_Bytecode") -> _Hashed:
         """Hash the variables that `code` uses. Of a module, only what it names counts."""
         modules = [self._module(values[k], code.names) for k in sorted(values) if _is_module(values[k])]
         others = {name: value for name, value in values.items() if not _is_module(value)}
@@ -291,7 +293,7 @@ class Fingerprint:
             [module.__name__, version_of(module.__name__)], [self._namespace(scope, values), *below]
         )
 
-    def _imported(self, name: str, code: "_Code") -> _Hashed:
+    def _imported(self, name: str, code: "_Bytecode") -> _Hashed:
         """Hash a module that a function imports when it is called."""
         module, package = sys.modules.get(name), name.partition(".")[0]
         if module is None or namespace_origin(vars(module)) != USER:
@@ -318,7 +320,7 @@ def _held(owner: object, forget: Callable[[Any], object]) -> object:
         return owner
 
 
-class _Code(NamedTuple):
+class _Bytecode(NamedTuple):
     text: str
     nested: tuple[types.CodeType, ...]
     names: frozenset[str]
@@ -329,7 +331,7 @@ class _Code(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def _code_of(code: types.CodeType) -> _Code:
+def _code_of(code: types.CodeType) -> _Bytecode:
     """Return what a function's code does and names, with that of the functions in it, but not its lines."""
     nested = tuple(_nested(code))
     steps = [step for one in nested for step in dis.get_instructions(one) if step.opname != "EXTENDED_ARG"]
@@ -338,7 +340,7 @@ def _code_of(code: types.CodeType) -> _Code:
     shapes = [
         (one.co_code, one.co_names, one.co_varnames, one.co_argcount, one.co_exceptiontable) for one in nested
     ]
-    return _Code(
+    return _Bytecode(
         digest(shapes, [*map(_constant, constants)]),
         nested,
         frozenset(name for one in nested for name in one.co_names),

@@ -106,7 +106,7 @@ def evaluate(
     prompts = Prompts.checked(reader_prompt, judge_prompt, held.rules)
     models = {role: model for role, model in ((READER, reader), (JUDGE, judge)) if model is not None}
     with trial_folder(held):
-        participants = participants_of(candidates, controls, held, options)
+        participants = participants_of(candidates, controls, held, options, install=not dry_run)
     again = _fresh_names(fresh, [*models, *(one.name for one in participants)])
     provenance, unnamed = Provenance(held), cache_folder().absolute() / "evaluations"
     folder = named_folder or unnamed / provenance.run
@@ -129,7 +129,7 @@ def evaluate(
                 for role, c in clients.items()
             }
             kind = BehaviourPlan if held.scenarios else EvaluationPlan
-            plan = kind(held, participants, steps.get(READER), steps.get(JUDGE), options, journal)
+            plan = kind(held, participants, steps.get(READER), steps.get(JUDGE), options, journal, folder)
             planted = planted_answers(held, options.seed) if plan.judge else []
             return plan, JudgeTest(planted, plan.judge) if plan.judge and planted else None
 

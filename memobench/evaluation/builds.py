@@ -52,9 +52,9 @@ class SystemRun:
             ending = {"not started": str(error)}
         return ending | {"calls": calls.made, schema.COST_USD: calls.spent_usd}
 
-    def run_elsewhere(self, lent: Any) -> tuple[Record, list[Any], float | None]:
+    def run_elsewhere(self, lent: Any, identity: str) -> tuple[Record, list[Any], float | None]:
         results: list[Any] = []
-        with lent.open() as session:
+        with lent.open() as session, session.identities.watching(identity):
             session.check(self.candidate.models if self.candidate else ())
             ending = self.run(session, lambda *one: results.append(one), str)
         return ending, results, session.budget.by_payer[SYSTEMS]
@@ -121,13 +121,14 @@ class BuildRunner:
         records: list[Record] = []
 
         def deliver(item: str | None, record: Record) -> None:
-            records.append({"item": item, "timeout": record.get("timeout"), "ok": "error" not in record})
+            ends = {name: record.get(name) for name in ("timeout", "crashed")}
+            records.append({"item": item, "ok": "error" not in record, **ends})
             self._started.add(who)
             self._store(build, keys[item] if item is not None else None, record)
             if item is not None:
                 step()
 
-        job = plan.job(build, keys)
+        job, was_kept = plan.job(build, keys), plan.may_reopen(build)
         origin = self._provenance.started_at.timestamp()
         run = SystemRun(job, who.candidate, [build.repeat, build.generation], plan.options.timeout, origin)
         last, budget = self._journal.get(f"last {build.key}") or {}, self._session.budget
@@ -135,6 +136,8 @@ class BuildRunner:
         ending = (
             self._elsewhere(run, who, deliver) if self._remote else self._here(run, build, deliver, alone)
         )
+        if was_kept and records and records[0]["item"] is None:  # its copy was no good
+            self._outcome.reused[INGEST] -= 1
         asked = [record for record in records if record["item"] is not None]
         if ending.get("stopped") and budget.capped and ending[schema.COST_USD] and not asked:
             # The cache keeps what passed through `models`, so that is stuck only if it got no further.
@@ -144,11 +147,12 @@ class BuildRunner:
                 f"last {build.key}", "last", {"too_little_usd": too_little, "calls": ending["calls"]}
             )
         late = [record["timeout"] for record in records if record["timeout"]]
-        self._hung[who] = self._hung[who] + 1 if late and not any(one["ok"] for one in asked) else 0
+        lost = late or any(record["crashed"] for record in records)
+        self._hung[who] = self._hung[who] + 1 if lost and not any(one["ok"] for one in asked) else 0
         if self._hung[who] >= GIVE_UP_AFTER:
-            self._give_up(
-                who, f"it passed its timeout in {GIVE_UP_AFTER} builds in a row", {"timeout": late[0]}
-            )
+            what = "passed its timeout" if late else "crashed"
+            fields = {"timeout": late[0]} if late else {}
+            self._give_up(who, f"it {what} in {GIVE_UP_AFTER} builds in a row", fields)
         return self._note_ending(build, ending)
 
     def _note_ending(self, build: MemoryBuild, ending: Record) -> None:
@@ -183,7 +187,8 @@ class BuildRunner:
         deaths = [*last.get("deaths", []), *filter(None, [last.get("call")])]
 
         def announce(call: str) -> None:
-            self._journal.add(key, "last", {"call": call, "alone": alone, "deaths": deaths})
+            if not (who.candidate and who.candidate.isolated):  # which cannot end this process
+                self._journal.add(key, "last", {"call": call, "alone": alone, "deaths": deaths})
 
         try:
             with self._session.identities.watching(who.identity):
@@ -201,7 +206,7 @@ class BuildRunner:
             packed = self._remote.pack(run, f'candidate "{who.name}"')
             try:
                 ending, results, reservation.cost_usd = self._remote.call(
-                    SystemRun.run_elsewhere, packed, lent
+                    SystemRun.run_elsewhere, packed, lent, who.identity
                 )
             except WorkLostError as error:
                 reservation.cost_usd = None if spends else 0

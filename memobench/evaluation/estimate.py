@@ -37,7 +37,8 @@ def _calls(plan: EvaluationPlan, build: MemoryBuild) -> Iterator[tuple[Any, ...]
     conversation, count = build.conversation, plan.options.count_tokens
     own = _NOTHING if build.participant.control else _UNKNOWN  # a system's own spending shows only as it runs
     chats, unasked = len(conversation.own_ids) - conversation.turn_count, len(plan.unretrieved(build))
-    yield (INGEST, chats, 0, *own) if unasked else (INGEST, 0, chats, *_NOTHING)
+    ingests = unasked and not plan.may_reopen(build)
+    yield (INGEST, chats, 0, *own) if ingests else (INGEST, 0, chats, *_NOTHING)
     if isinstance(plan, BehaviourPlan):  # at most: a behaviour that is not offered makes no call
         asks = len(plan.scenario(build).questions)
         yield (RETRIEVE, asks, 0, *own) if unasked else (RETRIEVE, 0, asks, *_NOTHING)

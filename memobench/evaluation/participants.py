@@ -42,10 +42,15 @@ class Participant:
 
 
 def participants_of(
-    given: object, controls: Iterable[str] | None, data: EvaluationData, options: EvaluationOptions
+    given: object,
+    controls: Iterable[str] | None,
+    data: EvaluationData,
+    options: EvaluationOptions,
+    *,
+    install: bool,
 ) -> list[Participant]:
     found, builds = [], len(data.conversations) * options.repeats
-    for candidate in candidates_of(given, timeout=options.timeout, builds=builds):
+    for candidate in candidates_of(given, timeout=options.timeout, builds=builds, install=install):
         unpriced = candidate.usage and not candidate.metered and candidate.usage[schema.COST_USD] is None
         if options.max_cost_usd is not None and unpriced:
             raise MemobenchError(

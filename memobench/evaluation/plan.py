@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from pathlib import Path
 
 from .. import schema
 from ..corpora.corpus import Query
@@ -19,6 +20,7 @@ from .controls import FULL_CONTEXT, GOLD_EVIDENCE
 from .data import Conversation, EvaluationData, digest
 from .evidence import BuildMemories, Recalled
 from .journal import ANSWER, INGEST, JUDGE, RETRIEVE, StageJournal
+from .kept_store import STORES, KeptStore
 from .options import EvaluationOptions
 from .participants import Participant
 from .recall import Job, RecallJob
@@ -76,6 +78,7 @@ class EvaluationPlan:
     judge: ModelStep | None
     options: EvaluationOptions
     journal: StageJournal
+    folder: Path
 
     @property
     def stages(self) -> list[str]:
@@ -127,6 +130,16 @@ class EvaluationPlan:
             return None
         return None if record.get("up_to", math.inf) < self.options.budgets[-1] else record
 
+    def kept_store(self, build: MemoryBuild) -> KeptStore | None:
+        candidate = build.participant.candidate
+        return KeptStore(self.folder / STORES / build.key) if candidate and candidate.isolated else None
+
+    def may_reopen(self, build: MemoryBuild) -> bool:
+        """Tell whether a build's ingest is finished, and a copy of the store that it filled is there."""
+        store = self.kept_store(build)
+        ingest = store and store.exists() and self.record(build.key)
+        return bool(ingest and "error" not in ingest)
+
     def unretrieved(self, build: MemoryBuild) -> dict[str, str]:
         """Return the keys of the questions that the system has yet to be asked, by their ids."""
         if "error" in (self.record(build.key) or {}):
@@ -135,7 +148,8 @@ class EvaluationPlan:
 
     def job(self, build: MemoryBuild, ids: Collection[str]) -> Job:
         questions = [question for question in build.conversation.questions if question.id in ids]
-        return RecallJob(build.participant.fixed, build.conversation, questions, self.options.top_k)
+        store = self.kept_store(build), self.may_reopen(build)
+        return RecallJob(build.participant.fixed, build.conversation, questions, self.options.top_k, *store)
 
     def attempts(self, build: MemoryBuild) -> tuple[list[Attempt], tuple[float, int]]:
         """Return a build's questions as they stand, and how many of its memories can be traced to turns."""

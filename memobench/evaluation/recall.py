@@ -17,6 +17,7 @@ from ..models.meter import BILLS
 from ..protocols import Memory, Question
 from .controls import FixedMemory
 from .data import HIDDEN_ID, Conversation
+from .kept_store import KeptStore
 from .system_calls import SystemCalls, SystemFailure, error_fields
 
 GIVE_UP_AFTER = 3  # timeouts in a row end a build, and as many such builds in a row end a candidate
@@ -39,18 +40,26 @@ class RecallJob:
     conversation: Conversation
     questions: Sequence[Query]
     top_k: int
+    store: KeptStore | None = None  # where a copy of an isolated system's store belongs
+    may_reopen: bool = False  # that copy is there, and so is the record of its ingest
     # A system may return the same unchangeable object for a turn each time, which is then read only once.
     _kept: dict[int, object] = field(default_factory=dict)
     _known: dict[int, int] = field(default_factory=dict)
 
     def run(self, calls: SystemCalls, deliver: Deliver) -> None:
         with calls:
+            if self.store and self.may_reopen:
+                system, _ = self.store.reopened(calls), calls.take()
+                if system is not None:
+                    self._retrieve_all(system, calls, deliver, None)
+                    return
             system = None
             with suppress(SystemFailure):
                 system = self._ingest(calls)
             deliver(None, ingest := calls.take())
             if system is not None:
-                self._retrieve_all(system, calls, deliver)
+                copy = self.store if self.store and self.store.save(system) else None
+                self._retrieve_all(system, calls, deliver, copy)
         if BILLS in calls.record:  # background work that went on after the last question
             deliver(None, _with_usage(ingest, calls.take()))
 
@@ -63,7 +72,9 @@ class RecallJob:
             calls.call("flush", flush)
         return system
 
-    def _retrieve_all(self, system: Any, calls: SystemCalls, deliver: Deliver) -> None:
+    def _retrieve_all(
+        self, system: Any, calls: SystemCalls, deliver: Deliver, copy: KeptStore | None
+    ) -> None:
         late: list[float] = []
         for question in self.questions:
             if len(late) == GIVE_UP_AFTER:
@@ -71,15 +82,20 @@ class RecallJob:
                 deliver(question.id, error_fields(GIVEN_UP, reason) | {"timeout": late[0]})
                 continue
             with suppress(SystemFailure):
-                calls.record["memories"] = self._retrieve(system, question, calls)
+                calls.record["memories"] = self._retrieve(system, question, calls, copy)
             record = calls.take()
             late = [*late, record["timeout"]] if "timeout" in record else []
             deliver(question.id, record)
 
-    def _retrieve(self, system: Any, question: Query, calls: SystemCalls) -> list[Any]:
+    def _retrieve(
+        self, system: Any, question: Query, calls: SystemCalls, copy: KeptStore | None
+    ) -> list[Any]:
         if self.fixed:
             return list(calls.call("retrieve", system.turns, question))
-        found = calls.call("retrieve", retrieved, system, Question(question.text, question.time), self.top_k)
+        asked = Question(question.text, question.time)
+        found = calls.call("retrieve", retrieved, system, asked, self.top_k)
+        if copy and found and isinstance(found, list) and not copy.exists():
+            copy.note_answer(asked, self.top_k, [getattr(one, "text", one) for one in found])
         try:  # outside the timing
             if not isinstance(found, list):
                 raise TypeError(f"expected a list of memories, got {type(found).__name__}")

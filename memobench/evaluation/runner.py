@@ -211,7 +211,7 @@ class EvaluationRunner:
     def _note_reuse(self, build: MemoryBuild, attempts: Sequence[Attempt]) -> None:
         reused, first = self.outcome.reused, self._plan.options.budgets[0]
         done = {
-            INGEST: all(attempt.retrieval or attempt.failure for attempt in attempts),
+            INGEST: all(one.retrieval or one.failure for one in attempts) or self._plan.may_reopen(build),
             RETRIEVE: sum(attempt.budget == first and bool(attempt.retrieval) for attempt in attempts),
             ANSWER: sum(bool(attempt.answer) for attempt in attempts),
             JUDGE: sum(bool(attempt.judgement) for attempt in attempts),

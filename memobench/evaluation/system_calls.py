@@ -7,13 +7,14 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 from .. import schema
 from ..candidates.candidate import USAGE as REPORTED
 from ..candidates.candidate import Candidate, usage_of
 from ..candidates.timeouts import CallTimeoutError, TimeLimit, failure_of
-from ..errors import StartError
+from ..errors import StartError, SystemCrashError
 from ..files.journal import Record
 from ..measure import stamp
 from ..models.budget import SYSTEMS, RunStopped
@@ -59,12 +60,13 @@ class SystemCalls:
         self._by_usage = candidate is not None and candidate.usage is not None and not candidate.metered
         self._counted = candidate is None or candidate.metered  # a call with nothing booked was free
         self._totals: dict[str, float] = dict.fromkeys(REPORTED, 0)
-        self._cleanup = ExitStack()
+        self._cleanup, self._opened = ExitStack(), ExitStack()
         self.record: Record = {}
 
     def __enter__(self) -> SystemCalls:
         self._cleanup.enter_context(self._meter.active(other_threads=self._candidate is not None))
         self._cleanup.enter_context(self._limit)
+        self._cleanup.enter_context(self._opened)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -72,11 +74,12 @@ class SystemCalls:
         self.adapter = None
         self._book(self._meter.take())
 
-    def open(self) -> Any:
-        """Return an empty system. What its start spends is booked, but not the time that it takes."""
+    def open(self, store: Path | None = None) -> Any:
+        """Return an empty system, or one on a kept `store`. Its start is booked, but not timed."""
         assert self._candidate
-        opening = self._candidate.open(self._limit)
-        self.adapter = self._make("set-up", lambda: self._cleanup.enter_context(opening), timed=False)
+        self._opened.close()
+        opening = self._candidate.open(self._limit, store)
+        self.adapter = self._make("set-up", lambda: self._opened.enter_context(opening), timed=False)
         if self._by_usage:
             self._totals = self._usage()
         return self.adapter
@@ -131,6 +134,8 @@ class SystemCalls:
             error_type, message = failure_of(error, name)
             reason = message if late else f"in {name}; mb.explain shows the message"
             record |= error_fields(error_type, reason, message) | ({"timeout": self._timeout} if late else {})
+            if isinstance(error, SystemCrashError):
+                record |= {"crashed": True, "reason": f"its process ended {reason}"}
             raise SystemFailure
         self.made += 1
         return result

@@ -16,7 +16,7 @@ import psutil
 
 from ...candidates import inputs
 from ...cases.clock import real_time
-from ...errors import error_type
+from ...errors import SystemCrashError, error_type
 from ...files.redaction import redact
 from ...models import meter
 from . import wire
@@ -24,10 +24,6 @@ from . import wire
 _HERE = Path(__file__).parent
 _LINES_SHOWN, _BYTES_READ = 20, 16_000
 _LONGEST_STOP_S = 15
-
-
-class SystemCrashError(RuntimeError):
-    """An isolated system's process has ended. The message holds the end of its log."""
 
 
 def guarded(command: Sequence[object], scratch: object = "", **options: Any) -> "subprocess.Popen[bytes]":
@@ -51,7 +47,7 @@ def stop(guard: "subprocess.Popen[bytes]") -> None:
 
 def end_of(log: str, *secrets: str) -> str:
     lines = redact(log, *secrets).strip().splitlines()[-_LINES_SHOWN:]
-    return "\n".join(f"  {line[:400]}" for line in lines) or "  (nothing)"
+    return "\n".join(f"  {line[:400]}" for line in lines) or "  (it wrote nothing)"
 
 
 class SystemProcess:

@@ -17,12 +17,12 @@ from typing import Any, Self
 from ...candidates.identity import name_of, settings_of
 from ...candidates.kinds import has_method, is_stub
 from ...candidates.origins import sources_of
-from ...errors import MemobenchError, StartError
+from ...errors import MemobenchError, StartError, SystemCrashError
 from ...protocols import Chat, ChatModel, Embedder, Memory, Question
 from ..lifecycle import Adapter, scratch_folder
 from . import shipping
 from .environment import LEAST_PYTHON, PythonEnvironment, anchored, basic_variables
-from .process import SystemCrashError, SystemProcess
+from .process import SystemProcess
 
 _LEAST_START_S = 30  # importing a library can take longer than any one call should
 _LONGEST_START_S = 600

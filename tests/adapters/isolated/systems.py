@@ -8,6 +8,8 @@ import subprocess
 import sys
 import threading
 import time
+import urllib.request
+from pathlib import Path
 
 import memobench as mb
 
@@ -43,7 +45,7 @@ class Durable:
 
     def note(self, call):
         if "CALLS" in os.environ:
-            with open(os.environ["CALLS"], "a") as file:  # noqa: PTH123
+            with Path(os.environ["CALLS"]).open("a") as file:
                 file.write(f"{call}\n")
 
 
@@ -95,3 +97,62 @@ async def async_meeting():
 def broken():
     print("connecting with", os.environ["DB"])
     raise ConnectionError("the database is down")
+
+
+class DurableRetriever:
+    def __init__(self):
+        self.inner = Durable()
+        self.reopen = DurableRetriever
+
+    def add(self, documents):
+        self.inner.remember(mb.Chat("", None, [mb.Turn(one.id, "", "user", one.text) for one in documents]))
+
+    def search(self, text, top_k):
+        return [memory.sources[0] for memory in self.inner.retrieve(mb.Question(text), top_k)]
+
+
+class InMemoryAfterAll(Durable):
+    def __init__(self):
+        super().__init__()
+        self.database.execute("CREATE TEMPORARY TABLE turns (user, chat, id, text)")
+
+
+class Marking(Durable):
+    def retrieve(self, question, top_k):
+        with (marks := Path("marks")).open("a") as file:
+            file.write(".")
+        return [f"asked {marks.stat().st_size}"]
+
+
+class Crashing(Durable):
+    def remember(self, chat):
+        if os.environ["ON"] in chat.turns[0].speaker:
+            os._exit(1)
+        super().remember(chat)
+
+
+class OnALibrary(Durable):
+    def retrieve(self, question, top_k):
+        import tiny_ranker
+
+        return super().retrieve(question, tiny_ranker.KEEP)
+
+
+class Asking(Durable):
+    """Asks the model about each turn. It can be made to wait, after its first chat, until a file exists."""
+
+    def remember(self, chat):
+        for turn in chat.turns:
+            body = {"model": "any", "messages": [{"role": "user", "content": mb.turn_text(turn, None)}]}
+            headers = {
+                "Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}",
+                "Content-Type": "application/json",
+            }
+            address = f"{os.environ['OPENAI_BASE_URL']}/chat/completions"
+            urllib.request.urlopen(
+                urllib.request.Request(address, json.dumps(body).encode(), headers)
+            ).close()
+        while (go := os.environ.get("WAIT_FOR")) and not Path(go).exists():
+            Path(f"{go}.waiting").touch()
+            time.sleep(0.05)
+        super().remember(chat)
