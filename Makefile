@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := overhead isolated journal verdicts peers scale display hot_paths ground_truth \
+BENCHMARKS := overhead isolated behaviour journal verdicts peers scale display hot_paths ground_truth \
 	readers result_readers gateway
 # No target of these is a time, so they run side by side.
 UNTIMED_BENCHMARKS := kills hot_paths_memory longmemeval stopping

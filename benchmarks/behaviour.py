@@ -13,7 +13,9 @@ def figures():
     started = time.perf_counter()
     scenarios = mb.corpora.scenarios()
     samples = mb.evaluate({"sqlite": mb.adapters.SqliteMemory}, scenarios, progress=False)
-    yield at_most("all scenarios, on SqliteMemory and the bm25 control", time.perf_counter() - started, 30, " s")
+    yield at_most(
+        "all scenarios, on SqliteMemory and the bm25 control", time.perf_counter() - started, 30, " s"
+    )
 
     own = samples[samples["candidate"] == "sqlite"]
     yield Figure("checks run", f"{(~own['pending']).sum()}", "220", (~own["pending"]).sum() == 220)

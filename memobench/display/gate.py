@@ -182,10 +182,15 @@ def failures(found: Findings) -> list[Row]:
     ]
 
 
+def _names_a_behaviour(row: Row) -> bool:
+    return bool(row[schema.CASE] == schema.EVALUATE_BEHAVIOUR and row[columns.METRIC] in schema.BEHAVIOURS)
+
+
 def failure_line(row: Row) -> str:
     """Return a failure on one line, which a CI log can be searched for."""
     metric, expected, actual = row[columns.METRIC], row[EXPECTED], row[ACTUAL]
-    amounts = [format_value(metric, expected), format_value(metric, actual)]
+    measure = schema.passed_column(metric) if _names_a_behaviour(row) else metric
+    amounts = [format_value(measure, expected), format_value(measure, actual)]
     if amounts[0] == amounts[1] and expected != actual:
         amounts = [f"{expected:.9g}", f"{actual:.9g}"]
     owners = [text_of(row, schema.CANDIDATE), text_of(row, schema.RUN)]

@@ -244,9 +244,14 @@ def _standing(option: Option, group: OptionGroup, limits: Sequence[Limit], by_ti
 
 def _figures(option: Option, group: OptionGroup, lower: Collection[str]) -> tuple[float, ...]:
     """Return quality, cost and time so that less is better, and unknown is worst."""
-    quality = _sign(group.quality, lower) * option.estimate(group.quality)[0]
+    quality = _sign(group.quality, lower) * option.estimate(group.quality)[0] * _offered(option, group)
     figures = (quality, option.estimate(group.cost)[0], option.estimate(group.time_column)[0])
     return tuple(math.inf if math.isnan(figure) else figure for figure in figures)
+
+
+def _offered(option: Option, group: OptionGroup) -> float:
+    """Return the share of the checks that a system could take, so that offering fewer gains it nothing."""
+    return len(option.rows.having(schema.PASSED)) / len(option.rows) if group.quality == schema.PASSED else 1
 
 
 def _sign(metric: str | None, lower: Collection[str]) -> int:
@@ -291,6 +296,7 @@ def _replacement(
         rival
         for rival in eligible
         if _verdict(against, rival, group.quality) == SAME
+        and _offered(rival, group) >= _offered(best, group)
         and (_has_known_cost(rival) or not _has_known_cost(best))
         and not any(_dominates(figures[other], figures[rival]) for other in eligible)
     ]

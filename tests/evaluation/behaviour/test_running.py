@@ -92,6 +92,12 @@ def test_each_behaviour_is_compared_where_both_offer_it(samples):
 
 
 def test_offering_less_does_not_win_a_choice(samples):
+    rivals = samples[samples["candidate"].isin(["single", "sound"])].copy()
+    rivals.loc[rivals["item"] == "isolation-1", "passed"] *= 0
+    assert mb.choose(rivals).query("chosen")["candidate"].tolist() == ["sound"]
+
+
+def test_a_limit_rules_out_what_fails_a_behaviour_or_lacks_it(samples):
     chosen = mb.choose(samples, at_least={"isolation": 1}).query("chosen")
     assert chosen["candidate"].tolist() == ["sound"]
 
