@@ -75,6 +75,14 @@ def test_a_complaint_is_understood_even_if_the_key_is_part_of_it(api):
     assert api.chat()("?") == "Paris"
 
 
+def test_an_error_keeps_the_sdks_type(api):
+    import openai
+
+    api.script = [429]
+    with pytest.raises(openai.RateLimitError):
+        api.embedder().embed(["tea"])
+
+
 def test_a_format_that_is_refused_is_asked_for_in_words(api):
     api.respond = lambda request: error(400, "response_format: no") if "response_format" in request else None
     form = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"title": "Facts"}}}

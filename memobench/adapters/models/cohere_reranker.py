@@ -38,8 +38,7 @@ class CohereReranker(HostedModel):
     def _open(self, cleanup: ExitStack) -> Any:
         cohere, httpx = self._require("cohere", "cohere"), self._require("httpx", "cohere")
         http = cleanup.enter_context(httpx.Client(timeout=self.timeout))
-        client = cohere.ClientV2(self._key(), base_url=self.base_url, timeout=self.timeout, httpx_client=http)
-        return client, httpx.TransportError
+        return cohere.ClientV2(self._key(), base_url=self.base_url, timeout=self.timeout, httpx_client=http)
 
     def rerank(self, query: str, documents: Sequence[Document], top_k: int) -> list[Hit]:
         if not documents or not top_k:
@@ -59,8 +58,8 @@ class RerankEndpoint(HostedEndpoint):
     model: CohereReranker
 
     def send(self, request: Request) -> Answer:
-        client, unreachable = self.model._live
-        with self.model._translating_errors(unreachable):
+        client = self.model._live
+        with self.model._translating_errors():
             # The SDK's own retries would hide errors inside latency.
             answer = client.rerank(model=self.model.model, **request, request_options={"max_retries": 0})
         searches = getattr(getattr(answer.meta, "billed_units", None), "search_units", None)

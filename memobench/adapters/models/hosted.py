@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, ClassVar
 
 from ...errors import MemobenchError
@@ -52,7 +52,7 @@ class HostedModel(Model[Any]):
             raise MemobenchError(f"{type(self).__name__}: price is in US dollars per {unit}, not {price!r}")
 
     @contextmanager
-    def _translating_errors(self, unreachable: type[Exception]) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         """Let the SDK's errors through, since their types tell a 429 from a 500, unless they hold the key."""
         try:
             yield
@@ -62,7 +62,7 @@ class HostedModel(Model[Any]):
         except Exception as error:
             if "Timeout" in type(error).__name__:
                 raise TimeoutError(f"{type(self).__name__} had no answer within {self.timeout:g} s") from None
-            if isinstance(error, unreachable):
+            if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
                 raise self._unreachable(self.base_url or "its API", error, self._secret) from None
             if self._secret and self._secret in str(error):
                 raise MemobenchError(redact(f"{type(error).__name__}: {error}", self._secret)) from None
@@ -74,17 +74,10 @@ class OpenAIModel(HostedModel):
     _libraries: ClassVar[tuple[str, ...]] = ("openai",)
     _key_variable, _url_variable = "OPENAI_API_KEY", "OPENAI_BASE_URL"
 
-    @property
-    def _openai(self) -> Any:
-        return self._require("openai", "openai")
-
-    def _connect(self, cleanup: ExitStack) -> Any:
-        # The SDK's own retries would hide errors inside latency.
-        return cleanup.enter_context(
-            self._openai.OpenAI(
-                api_key=self._key(), base_url=self.base_url, timeout=self.timeout, max_retries=0
-            )
-        )
+    def _connect(self, cleanup: ExitStack) -> "OpenAIConnection":
+        openai = self._require("openai", "openai")
+        key, http = self._key(), cleanup.enter_context(openai.DefaultHttpxClient(timeout=self.timeout))
+        return OpenAIConnection(openai.OpenAI(api_key=key, base_url=self.base_url, http_client=http), http)
 
     def _listed_price(self, bill: Bill) -> float | None:
         self._require("genai_prices", "openai")
@@ -112,15 +105,30 @@ class HostedEndpoint(Endpoint):
         return diagnose(error, self.model._secret)
 
 
-def post(client: Any, path: str, body: Mapping[str, Any]) -> Any:
-    """Return the JSON that the server answers, or None. The SDK's types fit only OpenAI's own replies."""
-    content = client.post(path, body=body, cast_to=bytes)
-    try:
-        return json.loads(content)
-    except ValueError:
-        if not content.strip() or content.lstrip().startswith((b"{", b"[")):
-            raise ModelFailure("the server's answer broke off", Cause.TRANSIENT, bills=None) from None
-        return None
+class OpenAIConnection:
+    """Posts with the SDK's address, headers and errors, but not through its own way of making a request.
+
+    That would retry unseen, read only OpenAI's own replies, and take a third of the gateway's time.
+    """
+
+    def __init__(self, sdk: Any, http: Any) -> None:
+        self._sdk, self._http = sdk, http
+        headers = {**sdk.default_headers, **sdk.auth_headers}
+        self._headers = {name: value for name, value in headers.items() if isinstance(value, str)}
+        base = sdk.base_url
+        self._url_of = cache(lambda path: base.copy_with(path=base.path.rstrip("/") + path))
+
+    def post(self, path: str, body: Mapping[str, Any]) -> Any:
+        """Return the JSON that the server answers, or None if that is something else."""
+        response = self._http.post(self._url_of(path), content=json.dumps(body), headers=self._headers)
+        if not response.is_success:
+            raise self._sdk._make_status_error_from_response(response)
+        try:
+            return json.loads(response.content)
+        except ValueError:
+            if response.content.lstrip()[:1] in (b"", b"{", b"["):
+                raise ModelFailure("the server's answer broke off", Cause.TRANSIENT, bills=None) from None
+            return None
 
 
 def is_amount(value: Any) -> bool:

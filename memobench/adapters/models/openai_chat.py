@@ -16,7 +16,7 @@ from ...models.endpoints import Answer, Request, most_input_tokens, prompt_reque
 from ...models.failures import Cause, ModelFailure, status_of
 from ...models.replies import check_prompt_was_read, raise_error_in, read_choice
 from ...protocols import Reply
-from .hosted import OPENAI_URL, HostedEndpoint, OpenAIModel, is_amount, post
+from .hosted import OPENAI_URL, HostedEndpoint, OpenAIModel, is_amount
 
 _OWN_FIELDS = ("model", "messages", "max_tokens", "max_completion_tokens", "temperature", "stream", "n")
 
@@ -91,12 +91,12 @@ class ChatEndpoint(HostedEndpoint):
 
     def send(self, request: Request) -> Answer:
         chat = self.model
-        client, dialect = chat._live
+        connection, dialect = chat._live
         while True:
             sent = dialect.worded(request)
             try:
-                with chat._translating_errors(chat._openai.APIConnectionError):
-                    return self._read(post(client, "/chat/completions", sent), sent)
+                with chat._translating_errors():
+                    return self._read(connection.post("/chat/completions", sent), sent)
             except Exception as error:
                 if self.diagnose(error).cause is not Cause.REJECTED:
                     raise

@@ -15,7 +15,7 @@ from ...models.endpoints import Answer, Request, byte_count
 from ...models.failures import Cause, ModelFailure
 from ...models.replies import raise_error_in
 from ...protocols import as_vectors
-from .hosted import HostedEndpoint, OpenAIModel, post
+from .hosted import HostedEndpoint, OpenAIModel
 from .prompts import check_prompts, with_prompts
 
 _MAX_REQUEST_TOKENS, _MAX_REQUEST_TEXTS = 300_000, 2048
@@ -99,10 +99,10 @@ class EmbeddingEndpoint(HostedEndpoint):
 
     def send(self, request: Request) -> Answer:
         embedder, texts = self.model, [*map(str, request["input"])]  # the gateway may pass lists of tokens
-        client = embedder._live
+        connection = embedder._live
         try:
-            with embedder._translating_errors(embedder._openai.APIConnectionError):
-                body = post(client, "/embeddings", {**request, "encoding_format": "base64"})
+            with embedder._translating_errors():
+                body = connection.post("/embeddings", {**request, "encoding_format": "base64"})
                 raise_error_in(body)
         except Exception as error:
             if (failure := self.diagnose(error)).cause is not Cause.TOO_LONG:

@@ -16,7 +16,7 @@ from ..block import NEVER, BlockResult, BlockSpec, PartSink
 from .cpu import move_to_core
 from .daemon_pool import MOST_STUCK
 from .loop import TimingLoop
-from .meters import CpuMeter, LoopDelayMeter, Meter, PeakMeter
+from .meters import CallMeter, CpuMeter, LoopDelayMeter, PeakMeter
 from .recorder import CallStream, Recorder
 from .timeouts import Watchdog, timed_out
 
@@ -49,7 +49,7 @@ class BlockRun:
         self.indices: Iterator[int] = iter(range(-spec.settle, spec.calls))
         self._serial = spec.phase in (schema.COLD, schema.MEMORY)
         self.arrivals: Arrivals | None = None
-        self.meters: list[Meter] = []
+        self.meters: list[CallMeter] = []
         if case.rate and spec.calls and not self._serial:
             from . import open_loop
 

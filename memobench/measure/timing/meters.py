@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import asyncio
 
 
-class Meter(Protocol):
+class CallMeter(Protocol):
     def begin(self, index: int) -> None: ...
 
     def end(self, index: int) -> None: ...
