@@ -80,6 +80,16 @@ def score_heading(score: str) -> str:
     return name if name == score else name.capitalize()
 
 
+def score_label(score: str) -> str:
+    """Return a score's name where it may stand beside its kin, as "ndcg@5" does beside "ndcg@10".
+
+    >>> score_label("evidence_recall"), score_label("ndcg@10")
+    ('evidence found', 'ranking quality (ndcg@10)')
+    """
+    name = score_name(score)
+    return name if name == score or "@" not in score else f"{name} ({score})"
+
+
 def score_meaning(score: str) -> str:
     """Return a sentence that says what a score is, or nothing for a score of the user's own."""
     meaning = _words(score).meaning

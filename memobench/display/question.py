@@ -1,28 +1,29 @@
 """One question as a reader looks at it: what was expected, and what each candidate returned."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from textwrap import shorten
 
+import numpy as np
 import pandas as pd
 
 from .. import metrics, schema
-from ..analysis import explain as names
-from ..analysis.explain import ANSWER, CAUSE, EVIDENCE, EXPECTED, QUESTION, RETRIEVED
+from ..analysis import explain
 from ..analysis.records import Row, as_float, case_label, records, text_of
 from ..columns import BETTER, INCONCLUSIVE, WORSE
-from . import units
+from . import names, units
 from .escaping import NO_MATH, html, plain
 from .styled import badge, paragraphs
 
-_TEXTS_SHOWN = 3
-_LONGEST_TEXT = 160
 _MEMORIES_SHOWN = 10
-_LONGEST_TEXT = 400
-_TONES = {names.RIGHT: BETTER, names.UNKNOWN: INCONCLUSIVE}
+_MOST_FOLDED = 40  # the memories that are a click away
+_LONGEST_TEXT = 1000
+_TEXTS_PRINTED = 3
+_LONGEST_PRINTED = 160
+_TONES = {explain.RIGHT: BETTER, explain.UNANSWERABLE: INCONCLUSIVE, explain.NOT_SCORED: INCONCLUSIVE}
 _BLOCK = "border-top:1px solid rgba(128,128,128,.35);margin-top:10px;padding-top:8px"
 _LIST = "margin:2px 0 6px;padding-left:28px;font-size:13px;line-height:1.45;overflow-wrap:anywhere"
+_LINE = "margin:4px 0;font-size:14px;overflow-wrap:anywhere"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,19 +37,13 @@ class QuestionView:
 
     def to_html(self) -> str:
         rows = records(self.rows)
-        first = rows[0]
-        expected = first[names.EXPECTED]
-        expected = ", ".join(expected) if isinstance(expected, list) else text_of(first, names.EXPECTED)
-        about = ", ".join(filter(None, (first[schema.ITEM], text_of(first, schema.CATEGORY))))
-        parts = [
-            f'<div style="font-weight:600">{paragraphs([text_of(first, names.QUESTION)])}</div>',
-            paragraphs([about], small=True),
-            paragraphs(
-                [f"Expected: {expected}"] * bool(expected) + ["Evidence:"] * bool(first[names.EVIDENCE])
-            ),
-            _texts(first[names.EVIDENCE]),
-            *(_answer(row, self._label(row)) for row in rows),
-        ]
+        parts = [f'<div style="font-weight:600">{paragraphs([text_of(rows[0], explain.QUESTION)])}</div>']
+        parts.append(_asked(rows[0]))
+        for row, outcome in zip(rows, explain.outcomes(self.rows), strict=True):
+            head = f"<b>{html(self._label(row))}</b> {badge(outcome, _TONES.get(outcome, WORSE))}"
+            parts.append(
+                f'<div style="{_BLOCK}"><div style="font-size:14px">{head}</div>{_answered(row)}</div>'
+            )
         return f'<div class="memobench-question {NO_MATH}">{"".join(parts)}</div>'
 
     _repr_html_ = to_html
@@ -62,55 +57,96 @@ class QuestionView:
         return ", ".join(filter(None, (row[schema.CANDIDATE], case.strip(), run, repeat)))
 
 
-def _answer(row: Row, label: str) -> str:
-    cause = badge(row[names.CAUSE], _TONES.get(row[names.CAUSE], WORSE))
-    numbers = {name: value for name, value in row.items() if isinstance(value, float) and not pd.isna(value)}
-    scores = [
-        f"{name} {units.format_number(value, 2)}"
-        for name, value in numbers.items()
-        if name not in (*schema.RESERVED, names.IN_BUDGET) and metrics.is_score(name)
-        if not name.startswith(schema.PARAM_PREFIX)
-    ]
-    lines = [
-        f"{title}: {text}"
-        for title, column in (("Answer", names.ANSWER), ("Error", schema.ERROR_MESSAGE))
-        if (text := text_of(row, column))
-    ]
-    seen = as_float(row.get(names.IN_BUDGET))
-    body = paragraphs(lines or ["Nothing was retrieved."] * (not row[names.RETRIEVED]))
-    body += _texts(row[names.RETRIEVED], row[names.IS_EVIDENCE], math.inf if math.isnan(seen) else seen)
-    return (
-        f'<div style="{_BLOCK}"><div style="font-size:14px"><b>{html(label)}</b> {cause} '
-        f'<span style="opacity:.75;font-size:12px">{html(", ".join(scores))}</span></div>{body}</div>'
-    )
-
-
-def _texts(texts: Sequence[str], evidence: Sequence[bool] = (), in_budget: float = math.inf) -> str:
-    """Return the first texts as a numbered list, and any later one that is evidence."""
-    entries = []
-    for place, text in enumerate(texts):
-        marks = ["evidence"] * any(evidence[place : place + 1])
-        if marks or place < _MEMORIES_SHOWN:
-            marks += ["past the budget"] * (place >= in_budget)
-            shown = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
-            mark = f" <b>({', '.join(marks)})</b>" if marks else ""
-            entries.append(f'<li value="{place + 1}">{html(shown)}{mark}</li>')
-    more = [f"{len(texts) - len(entries):,} more are not shown."] * (len(texts) > len(entries))
-    return f'<ol style="{_LIST}">{"".join(entries)}</ol>' * bool(entries) + paragraphs(more, small=True)
+def miss_html(row: Row) -> str:
+    """Return all that one row of `mb.explain` says, but for the question itself."""
+    return f'<div class="memobench-question">{_asked(row)}{_answered(row)}</div>'
 
 
 def answer_lines(explained: pd.DataFrame) -> Iterator[list[str]]:
-    """Yield a few lines for each row."""
-    for row in records(explained):
-        who = ", ".join(filter(None, (row[schema.ITEM], row[schema.CANDIDATE], case_label(row))))
-        yield [plain(line) for line in (f"{who}: {row[CAUSE]}", *_fields(row))]
+    """Yield a few lines of text for each row."""
+    for row, outcome in zip(records(explained), explain.outcomes(explained), strict=True):
+        who = ", ".join(filter(None, (row[schema.ITEM], row[schema.CANDIDATE], case_label(row).strip())))
+        fields = (
+            f"  {name}: {shorten(text, _LONGEST_PRINTED, placeholder=' …')}"
+            for name in (
+                explain.QUESTION,
+                explain.EXPECTED,
+                explain.ANSWER,
+                schema.ERROR_MESSAGE,
+                explain.EVIDENCE,
+                explain.RETRIEVED,
+            )
+            for text in _texts(row, name)[:_TEXTS_PRINTED]
+        )
+        steps = (f"  {line}" for line in text_of(row, explain.STEPS).splitlines())
+        yield [*map(plain, (f"{who}: {outcome}", *fields, *steps))]
 
 
-def _fields(row: Row) -> Iterator[str]:
-    if steps := text_of(row, names.STEPS):
-        yield from (f"  {line}" for line in steps.splitlines())
-        return
-    for name in (QUESTION, EXPECTED, ANSWER, schema.ERROR_MESSAGE, EVIDENCE, RETRIEVED):
-        texts = row[name][:_TEXTS_SHOWN] if isinstance(row[name], list) else [text_of(row, name)]
-        for text in filter(None, texts):
-            yield f"  {name}: {shorten(text, _LONGEST_TEXT, placeholder=' …')}"
+def _texts(row: Row, column: str) -> list[str]:
+    """Return a cell as a list of texts. Parquet gives a list back as an array."""
+    if isinstance(cell := row.get(column), list | tuple | np.ndarray):
+        return [*map(str, cell)]
+    return [*filter(None, [text_of(row, column)])]
+
+
+def _line(title: str, text: str = "") -> str:
+    return f'<p style="{_LINE}"><b>{title}:</b> {html(_cut(text))}</p>'
+
+
+def _asked(row: Row) -> str:
+    about = ", ".join(filter(None, (text_of(row, schema.ITEM), text_of(row, schema.CATEGORY))))
+    expected, evidence = ", ".join(_texts(row, explain.EXPECTED)), _texts(row, explain.EVIDENCE)
+    return (
+        paragraphs([about], small=True)
+        + _line("Expected", expected) * bool(expected)
+        + (_line("Evidence") + _numbered(evidence, [])) * bool(evidence)
+    )
+
+
+def _answered(row: Row) -> str:
+    scores = [
+        f"{names.score_name(name)} {units.format_value(name, value)}"
+        for name, value in row.items()
+        if name not in (*schema.RESERVED, explain.IN_BUDGET) and not name.startswith(schema.PARAM_PREFIX)
+        if isinstance(value, float) and not pd.isna(value) and metrics.is_score(name)
+    ]
+    fields = {"Answer": text_of(row, explain.ANSWER), "Error": text_of(row, schema.ERROR_MESSAGE)}
+    lines = "".join(
+        _line(title, text) for title, text in {**fields, "Scores": ", ".join(scores)}.items() if text
+    )
+    if steps := text_of(row, explain.STEPS):  # which end with what came back
+        text = "\n".join(map(html, steps.splitlines()))
+        return f'{lines}<pre style="white-space:pre-wrap;overflow-wrap:anywhere">{text}</pre>'
+    if not (memories := _texts(row, explain.RETRIEVED)):
+        return lines + _line("What came back", "nothing")
+    is_evidence, in_budget = [*row.get(explain.IS_EVIDENCE, ())], as_float(row.get(explain.IN_BUDGET))
+    marks = [
+        ["evidence"] * any(is_evidence[place : place + 1]) + ["past the budget"] * (place >= in_budget)
+        for place in range(len(memories))
+    ]
+    return lines + _line("What came back") + _numbered(memories, marks)
+
+
+def _numbered(texts: Sequence[str], marks: Sequence[Sequence[str]]) -> str:
+    """Return the first texts as a numbered list, with any later one that is evidence. The rest are folded."""
+
+    def listed(places: Sequence[int]) -> str:
+        entries = (
+            f'<li value="{at + 1}">{html(_cut(texts[at]))}'
+            + (f" <b>({', '.join(marks[at])})</b>" if marks and marks[at] else "")
+            + "</li>"
+            for at in places
+        )
+        return f'<ol style="{_LIST}">{"".join(entries)}</ol>'
+
+    shown = [at for at in range(len(texts)) if at < _MEMORIES_SHOWN or (marks and "evidence" in marks[at])]
+    if not (rest := sorted({*range(len(texts))}.difference(shown))):
+        return listed(shown)
+    beyond = [f"{len(rest) - _MOST_FOLDED:,} more are not shown."] * (len(rest) > _MOST_FOLDED)
+    folded = listed(rest[:_MOST_FOLDED]) + paragraphs(beyond, small=True)
+    summary = f'<summary style="font-size:13px">{len(rest):,} more</summary>'
+    return f"{listed(shown)}<details>{summary}{folded}</details>"
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"

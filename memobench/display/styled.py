@@ -17,7 +17,8 @@ VERDICT_COLOURS = {BETTER: "#0067a3", WORSE: "#b84a00", SAME: "#56606b", INCONCL
 # The styles are inline because notebooks strip <style> from outputs that are not trusted.
 _TABLE = "border-collapse:collapse;margin:0 0 12px;table-layout:auto;font-size:13px;color:inherit"
 _CELL = "padding:4px 10px;border-bottom:1px solid rgba(128,128,128,.25);line-height:1.4"
-_NUMBER = "text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums"
+_WHOLE = "white-space:nowrap"
+_NUMBER = "text-align:right;font-variant-numeric:tabular-nums"
 _SHORT = 20  # characters
 _BADGE = "padding:1px 8px;border-radius:9px;white-space:nowrap"
 
@@ -92,6 +93,8 @@ def _cell(column: Column, text: str) -> str:
     if text in column.badges:
         return badge(text, column.badges[text])
     value, bracket, interval = text.partition(" (")
-    if column.numeric and bracket:
-        return f'{html(value)} <span style="opacity:.75">({html(interval)}</span>'
-    return html(text)
+    if not column.numeric or not text:
+        return html(text)
+    # A figure and its interval each stay whole, and part only where the table would not fit otherwise.
+    whole = f'<span style="{_WHOLE}">{html(value)}</span>'
+    return whole + f' <span style="{_WHOLE};opacity:.75">({html(interval)}</span>' * bool(bracket)

@@ -71,6 +71,13 @@ def why_not_the_quotient(row: Row) -> str:
     return f"{cause}, so it is not exactly the value divided by the baseline"
 
 
+def contradicts_its_figures(row: Row) -> bool:
+    """Tell whether a row's value divided by the baseline's lies outside the interval of its ratio."""
+    _, low, high = estimate(row, columns.RATIO)
+    value, baseline = (as_float(row.get(name)) for name in (columns.VALUE, columns.BASELINE_VALUE))
+    return bool(why_not_the_quotient(row)) and (value < low * baseline or value > high * baseline)
+
+
 def change(row: Row) -> str:
     """Return how one row of a comparison differs from its baseline, with the interval."""
     metric = str(row[METRIC])

@@ -89,6 +89,8 @@ def fit(
 
 def _tick_label(metric: str, tick: float, largest: float | None) -> str:
     """Return a tick in the unit of the axis's `largest` value, or where there is none in its own."""
+    if units.is_percentage(metric, tick) and tick > 1.0001:  # the room above the highest value
+        return ""
     name, size = ("×", 1.0) if metric == RATIO else units.unit_for(metric, largest or tick)
     number = f"{tick / size:z,.9f}".rstrip("0").rstrip(".").replace("-", "−")
-    return number if number == "0" else units.with_unit(number, name)
+    return number if number == "0" and name not in ("%", "$") else units.with_unit(number, name)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Final
 
 import pandas as pd
@@ -22,6 +23,7 @@ from ..plot.figures import offscreen
 from . import inputs, outputs
 from .data import ReportData
 from .inputs import ConformanceLike, FrameLike
+from .notebook import MARK
 from .outputs import Output
 from .parameters import check_injected
 from .sections import candidates, causes, evaluation, judgements, measurements, provenance, summary
@@ -54,6 +56,9 @@ SECTIONS: Final[dict[str, Callable[[ReportData], Iterable[Output]]]] = {
     "settings": provenance.settings,
     "provenance": provenance.provenance,
 }
+
+# On the page, every other section is folded under its heading.
+OPEN: Final = ("verdict", "gate", "overview", "causes")
 
 
 class Report:
@@ -96,7 +101,7 @@ class Report:
         with _warnings_kept() as self._warnings:
             self.samples = conform(inputs.read_samples(samples))
             self._data = ReportData(
-                samples=self.samples,
+                samples=self.samples if texts else inputs.without_quotations(self.samples),
                 title="" if title is None else str(title),
                 baseline=None if baseline is None else inputs.read_baseline(baseline, self.samples),
                 metric=_names("metric", metric),
@@ -123,6 +128,10 @@ class Report:
             made = list(SECTIONS[name](self._data))
         notes = dict.fromkeys([*self._warnings, *raised])
         self._warnings.clear()
+        if name not in OPEN:
+            made = [
+                replace(one, metadata={MARK: {**one.metadata.get(MARK, {}), "folded": name}}) for one in made
+            ]
         _show(*made, *(outputs.paragraph(note, "caution") for note in notes))
 
     def chart(self, ax: Axes | Figure, name: str) -> None:

@@ -1,5 +1,6 @@
 """What a report is about: the samples, what they are held to, and each analysis, made once."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,12 +10,15 @@ from typing import Any
 import pandas as pd
 
 from .. import columns, metrics, schema
+from ..analysis import evaluations
+from ..analysis.choice.options import CHOOSABLE_CONTROL
 from ..analysis.pairs import pairs
-from ..analysis.records import Row, records, scores_in
+from ..analysis.records import Row, records, scores_in, text_of
 from ..analysis.rows import SampleTable
 from ..analysis.series import series
+from ..display import choice as choices
 from ..display.api import compare, frontier, leaks, summarize
-from ..display.choice import CHOSEN, OPTION, choose, may_have_rivals, with_rivals
+from ..display.choice import CHOSEN, OPTION, choose, decisions, figures_of, may_have_rivals, with_rivals
 from ..display.gate import CheckResult, check
 from ..errors import MemobenchError
 from ..gates.baselines import for_candidates
@@ -24,6 +28,14 @@ from ..gates.limits import pattern_names
 from ..gates.rules import Tolerance
 from ..gates.thresholds import DEFAULT, Thresholds, overlaid
 from ..plot.series import without_warmup
+
+_VERDICTS = {
+    choices.QUALITY_METRIC: choices.QUALITY_VERDICT,
+    choices.TIME_METRIC: choices.TIME_VERDICT,
+    choices.COST_METRIC: choices.COST_VERDICT,
+}
+_OPPOSITE = {columns.BETTER: columns.WORSE, columns.WORSE: columns.BETTER}
+_AS_CHOSEN = "this is the choice's verdict, which allows for the best having been picked after the run"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,6 +93,8 @@ class ReportData:
     @cached_property
     def comparison(self) -> pd.DataFrame | None:
         """Return the verdicts, or None where the samples hold nothing that could be compared."""
+        if self.is_evaluation and self.is_unfinished:
+            return None
         if not self.has_samples:
             return None if self.baseline is None else self.gate.comparison
         if isinstance(self.baseline, pd.DataFrame):
@@ -91,7 +105,52 @@ class ReportData:
                 pairs(SampleTable(self.samples), self.baseline)
             except MemobenchError:
                 return None
-        return self.compared(self.metric, self.tolerance)
+        found = self._of_systems() if self.is_evaluation and self.choice_covers_verdicts else None
+        return self._as_chosen(self.compared(self.metric, self.tolerance) if found is None else found)
+
+    @property
+    def choice_covers_verdicts(self) -> bool:
+        """Tell whether the report opens with a choice among the candidates that it compares."""
+        if self.choice is None or isinstance(self.baseline, pd.DataFrame):
+            return False
+        return self.baseline is None or self.baseline in self.values(schema.CANDIDATE)
+
+    def _of_systems(self) -> pd.DataFrame | None:
+        """Return the systems against plain keyword search, on the choice's figures, unless told otherwise."""
+        if self.metric or self.baseline in self.references or self.choice is None:
+            return None
+        systems = self.samples[~self.samples[schema.CANDIDATE].isin(self.references)]
+        baseline = self.baseline or (CHOOSABLE_CONTROL if CHOOSABLE_CONTROL in self.controls else None)
+        figures = [*{one: None for each in decisions(self.choice) for one in figures_of(each.rows).values()}]
+        try:
+            found = compare(systems, baseline, metric=figures, tolerance=self.tolerance)
+        except MemobenchError:  # there is one system, or none has a result yet
+            return pd.DataFrame()
+        return found[found[schema.CASE].ne(schema.EVALUATE_INGEST)]
+
+    def _as_chosen(self, comparison: pd.DataFrame) -> pd.DataFrame | None:
+        """Return a comparison with the choice's verdict on each pair that both judge."""
+        if comparison.empty or self.choice is None or not self.choice_covers_verdicts:
+            return comparison if len(comparison) else None
+        judged: dict[tuple[Any, ...], str] = {}
+        for decision in decisions(self.choice):
+            first, *rivals = decision.rows
+            for row in rivals:
+                for metric, column in _VERDICTS.items():
+                    if verdict := text_of(row, column):
+                        against = row[metric], first[schema.CANDIDATE]
+                        judged[schema.series_key(row), *against] = verdict
+                        mirrored = schema.series_key(first), row[metric], row[schema.CANDIDATE]
+                        judged[mirrored] = _OPPOSITE.get(verdict, verdict)
+        rows = []
+        for row in records(comparison):
+            own = str(row[columns.VERDICT])
+            verdict = judged.get((schema.series_key(row), row[columns.METRIC], row[columns.BASELINE]), own)
+            # Within a tolerance that the user set, "the same" answers another question, and says so.
+            differs = verdict != own and (self.tolerance is None or own != columns.SAME)
+            changed = {columns.VERDICT: verdict, columns.P_VALUE: math.nan, columns.NOTE: _AS_CHOSEN}
+            rows.append({**row, **changed} if differs else row)
+        return pd.DataFrame(rows)
 
     def compared(self, metric: Sequence[str] | None, tolerance: Tolerance = None) -> pd.DataFrame:
         baseline = self.baseline
@@ -111,7 +170,7 @@ class ReportData:
                     "a choice needs samples, and these are summaries; use the release template"
                 )
             return None
-        if not (has_limits or self.choose_by or may_have_rivals(self.samples)):
+        if not (has_limits or self.choose_by or self.is_evaluation or may_have_rivals(self.samples)):
             return None
         chosen = choose(
             self.samples,
@@ -120,7 +179,7 @@ class ReportData:
             at_most=self.at_most,
             lower_is_better=self.lower_is_better,
         )
-        chosen = chosen if has_limits else with_rivals(chosen)
+        chosen = chosen if has_limits or self.is_evaluation else with_rivals(chosen)
         return chosen if len(chosen) else None
 
     @cached_property
@@ -133,7 +192,9 @@ class ReportData:
         """Return the score that stands for quality."""
         named = [name.casefold() for name in (self.choose_by, *self.at_least) if name]
         known = {name.casefold(): name for name in self.scores}
-        return next((known[name] for name in named if name in known), metrics.default_quality(self.scores))
+        chosen_by = [] if self.choice is None else self.choice[choices.QUALITY_METRIC].dropna().tolist()
+        usual = metrics.default_quality([name for name in chosen_by if name in self.scores] or self.scores)
+        return next((known[name] for name in named if name in known), usual)
 
     @cached_property
     def frontier(self) -> pd.DataFrame | None:
@@ -188,7 +249,15 @@ class ReportData:
 
     @cached_property
     def is_evaluation(self) -> bool:
-        return self.has_samples and schema.EVALUATE_QUESTION in self.values(schema.CASE)
+        return self.has_samples and not {*self.values(schema.CASE)}.isdisjoint(evaluations.CASES)
+
+    @cached_property
+    def has_reader(self) -> bool:
+        return bool(self.evaluation.get("reader")) or self.has(schema.F1) or self.has(schema.CORRECT)
+
+    @cached_property
+    def is_unfinished(self) -> bool:
+        return not {*self.values(schema.STOPPING)}.isdisjoint(schema.CUT_SHORT)
 
     @cached_property
     def evaluation(self) -> dict[str, Any]:
@@ -203,6 +272,16 @@ class ReportData:
     @cached_property
     def controls(self) -> list[str]:
         return self.candidates_where(schema.CONTROL, True)
+
+    @cached_property
+    def references(self) -> list[str]:
+        """Return the controls that cannot be chosen."""
+        return [name for name in self.controls if name != CHOOSABLE_CONTROL]
+
+    def rank(self, candidate: str) -> int:
+        """Return a candidate's place in the choice, by which the page's other tables are ordered."""
+        order = [*dict.fromkeys([*(() if self.choice is None else self.choice[schema.CANDIDATE]), candidate])]
+        return order.index(candidate)
 
     def candidates_where(self, column: str, value: str | bool) -> list[str]:
         if column not in self.samples or schema.CANDIDATE not in self.samples:

@@ -1,9 +1,10 @@
-"""Replacing the report in a folder, so that a full disk or Ctrl-C leaves the old one whole."""
+"""Replacing the report in a folder, so that a failure, a full disk or Ctrl-C leaves the old one whole."""
 
 import os
 import shutil
 import tempfile
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Final, Self
 
@@ -16,7 +17,7 @@ from . import inputs, pages
 
 HTML, MARKDOWN, NOTEBOOK = ("report.html", "report.md", "report.ipynb")
 SAMPLES: Final = "samples.parquet"
-UNREPORTED: Final = f"{inputs.FOLDER}/unreported-samples.parquet"
+FAILED_NOTEBOOK: Final = f"{inputs.FOLDER}/failed-report.ipynb"
 
 
 class ReportFolder:
@@ -49,7 +50,13 @@ class ReportFolder:
     def begin(self, samples: pd.DataFrame) -> None:
         """Save the samples, and take away the report of other samples that may lie beside them."""
         # The old report's explanations may hold texts that this one was not asked to keep.
-        for name in (*pages.charts_in(self._path / MARKDOWN), HTML, MARKDOWN, inputs.EXPLAINED):
+        for name in (
+            *pages.charts_in(self._path / MARKDOWN),
+            HTML,
+            MARKDOWN,
+            inputs.EXPLAINED,
+            FAILED_NOTEBOOK,
+        ):
             self._move_aside(name)
         self.write(SAMPLES, samples)
 
@@ -77,8 +84,11 @@ class ReportFolder:
         if self._keep_samples and SAMPLES in self._replaced:
             with suppress(OSError):
                 (self._path / inputs.FOLDER).mkdir(exist_ok=True)
-                (self._path / SAMPLES).replace(self._path / UNREPORTED)
-                kept = f" (the samples are kept in {self._path / UNREPORTED})"
+                names = (f"unreported-samples{f'-{number}' * (number > 1)}.parquet" for number in count(1))
+                free = next(
+                    path for name in names if not (path := self._path / inputs.FOLDER / name).exists()
+                )
+                kept = f" (the samples are kept in {(self._path / SAMPLES).replace(free)})"
         for name, old in self._replaced.items():
             if os.path.lexists(old):
                 old.replace(self._path / name)

@@ -10,6 +10,7 @@ from typing import Any, Final, TypeAlias
 import pandas as pd
 
 from .. import schema
+from ..analysis import evaluations
 from ..analysis.baselines import load_either
 from ..analysis.explain import CAUSE, QUESTION, WRONG, explain
 from ..analysis.records import is_summary
@@ -49,6 +50,20 @@ def read_samples(samples: Any) -> pd.DataFrame:
 def _stored_summary(path: object) -> pd.DataFrame | None:
     """Return the summary that a report kept, if that is what `path` holds."""
     return frame if _is_parquet(path) and is_summary(frame := parquet.read(str(path))) else None
+
+
+def without_quotations(samples: pd.DataFrame) -> pd.DataFrame:
+    """Return samples without the error messages of an evaluation of version 1, which may quote the data."""
+    if schema.ERROR_MESSAGE not in samples:
+        return samples
+    quoting = samples[schema.CASE].isin(evaluations.CASES) & samples[schema.ERROR_MESSAGE].notna()
+    if schema.TERMS in samples:  # which came with the version that keeps quotations out
+        quoting &= samples[schema.TERMS].isna()
+    if not quoting.any():
+        return samples
+    # Made anew, since a categorical column would keep the texts among its categories.
+    messages = samples[schema.ERROR_MESSAGE].astype(object).mask(quoting).astype("category")
+    return samples.assign(**{schema.ERROR_MESSAGE: messages})
 
 
 def read_limits(name: str, limits: object) -> dict[str, float]:

@@ -58,7 +58,7 @@ def execute(notebook: Notebook, parameters: Mapping[str, Any], target: Path) -> 
         except (papermill.PapermillExecutionError, RuntimeError) as error:  # the latter, of a dead kernel
             failure = error
         executed = nbformat.read(working, 4)
-    message = _explained(failure, executed, target) if failure else ""
+    message = _explained(failure, executed) if failure else ""
     _make_reproducible(executed)
     return executed, message
 
@@ -80,21 +80,20 @@ def _manager(scratch: str) -> type[AsyncKernelManager]:
     return Manager
 
 
-def _explained(error: Exception, executed: Notebook, target: Path) -> str:
+def _explained(error: Exception, executed: Notebook) -> str:
     cells = [cell for cell in executed.cells if ERROR_MARKER not in tags(cell)]
-    kept = f"The samples and the executed notebook are kept: {target}"
     if isinstance(error, papermill.PapermillExecutionError):
         cell = cells[error.cell_index]
         cause = error.evalue if error.ename == MemobenchError.__name__ else f"{error.ename}: {error.evalue}"
     elif begun := [cell for cell in cells if cell.metadata.get("papermill", {}).get("start_time")]:
         cell, cause = begun[-1], "the kernel died, perhaps for want of memory"
     else:
-        return f"no kernel started ({error}); try `{Path(sys.executable).name} -m ipykernel_launcher`. {kept}"
+        return f"no kernel started ({error}); try `{Path(sys.executable).name} -m ipykernel_launcher`."
     lines = cell.source.strip().splitlines() or [""]
     opening = shortened(next((line for line in lines if line and not line.startswith("#")), lines[0]), 60)
     cause = shortened(cause, 600)
     stop = "" if cause.endswith((".", "?")) else "."
-    return f"the report failed in cell [{cell.get('execution_count')}], `{opening}`: {cause}{stop} {kept}"
+    return f"the report failed in cell [{cell.get('execution_count')}], `{opening}`: {cause}{stop}"
 
 
 def _make_reproducible(executed: Notebook) -> None:

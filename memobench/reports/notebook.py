@@ -3,7 +3,9 @@
 import re
 from typing import Any, Final
 
-MARK: Final = "memobench"  # in an output's metadata, where a chart has its name
+MARK: Final = (
+    "memobench"  # in an output's metadata, where a chart has its name, and a section says if it is folded
+)
 SVG: Final = "image/svg+xml"
 MOBILE: Final = "application/vnd.memobench.narrow+xml"  # the same chart for a phone, which Jupyter ignores
 

@@ -22,7 +22,8 @@ from .mobile import mobile_svg
 from .notebook import MARK, MOBILE, SVG, fenced
 
 _MOST_TO_DRAW_TWICE = 150_000  # characters of SVG; past this a second copy would bloat the page
-_PAGE_CHARACTERS = 135  # in a row of a table
+_KINDS = ("text/html", "text/markdown", "text/plain")
+_PAGE_CHARACTERS = 115  # in a row of a table
 MOST_ROWS: Final = 300
 
 
@@ -41,7 +42,7 @@ class SummaryLine:
 
 
 def _output(html: str, markdown: str, text: str) -> Output:
-    return Output({"text/html": html, "text/markdown": markdown, "text/plain": text})
+    return Output(dict(zip(_KINDS, (html, markdown, text), strict=True)))
 
 
 def heading(text: str, level: int = 2) -> Output:
@@ -50,7 +51,7 @@ def heading(text: str, level: int = 2) -> Output:
 
 
 def paragraph(text: str, kind: str = "") -> Output:
-    """Return a paragraph. The page has a style for the kinds "caption", "byline" and "caution"."""
+    """Return a paragraph. The page has a style for the kinds "caption", "byline", "limits" and "caution"."""
     markdown = ("> " if kind == "caution" else "") + escaping.markdown(text)
     return _output(f'<p class="{kind} {NO_MATH}">{escaping.html(text)}</p>', markdown, escaping.plain(text))
 
@@ -68,6 +69,23 @@ def bullets(lines: Iterable[str]) -> Output:
     )
 
 
+def outline(first: str, *under: str) -> Output:
+    """Return a line, with a list under it."""
+    return joined([paragraph(first), *[bullets(under)] * bool(under)])
+
+
+def joined(parts: Sequence[Output], *, html: str | None = None) -> Output:
+    """Return several outputs as one. `html` takes their place on the page."""
+    as_html, markdown, text = ([part.data[kind] for part in parts] for kind in _KINDS)
+    return _output("".join(as_html) if html is None else html, "\n\n".join(markdown), "\n".join(text))
+
+
+def folded(title: str, parts: Sequence[Output]) -> Output:
+    """Return outputs that the page shows only after a click on their title."""
+    inner = joined(parts).data["text/html"]
+    return joined(parts, html=f"<details><summary>{escaping.html(title)}</summary>{inner}</details>")
+
+
 def decision(answer: str, reason: str, tone: str) -> Output:
     """Return the answer that a report opens with, in bold, and then its reason."""
     style = f"margin:0 0 10px;padding:10px 14px;border-left:6px solid {VERDICT_COLOURS[tone]}"
@@ -77,7 +95,7 @@ def decision(answer: str, reason: str, tone: str) -> Output:
     return _output(html, markdown.strip(), escaping.plain(f"{answer} {reason}").strip())
 
 
-def findings(found: Iterable[SummaryLine]) -> Output:
+def findings(found: Iterable[SummaryLine], kind: str = "") -> Output:
     items = list(found)
     # Inline, so that the conclusion stands out in the notebook too.
     style = "list-style:none;margin:0 0 6px;padding:7px 12px;border-left:4px solid"
@@ -85,7 +103,9 @@ def findings(found: Iterable[SummaryLine]) -> Output:
         f'<li style="{style} {VERDICT_COLOURS[item.tone]}">{escaping.html(item.text)}</li>' for item in items
     )
     plain = bullets(item.text for item in items)
-    return Output(plain.data | {"text/html": f'<ul class="findings {NO_MATH}" style="padding:0">{html}</ul>'})
+    return Output(
+        plain.data | {"text/html": f'<ul class="findings {kind} {NO_MATH}" style="padding:0">{html}</ul>'}
+    )
 
 
 def facts(pairs: Iterable[tuple[str, str]]) -> Output:

@@ -4,16 +4,16 @@ import base64
 import mimetypes
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from importlib import resources
-from itertools import cycle
+from itertools import cycle, groupby
 from pathlib import Path
 from urllib.parse import unquote
 
 import jinja2
-from bs4 import BeautifulSoup
+from bs4 import BeautifulSoup, Tag
 from markdown_it import MarkdownIt
 
 from ..display import escaping
@@ -26,7 +26,11 @@ _IMAGES = {SVG: "svg", "image/png": "png", "image/jpeg": "jpg"}
 _CHARTS = re.compile(r"^<!-- charts: ([\w .-]*) -->$", re.MULTILINE)
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _PHONE = "screen and (max-width: 600px)"
-_MOST_COLUMNS_ON_A_PHONE = 2
+# A table that needs more than the page's width shows each row as a card. With no script to measure it,
+# its width is estimated, generously, and rounded up to one of these.
+_WIDTHS = (*range(300, 950, 25), 10_000)
+_CHARACTER, _PADDING = (7.6, 14)  # pixels
+_WRAPPED_NAME = 17  # characters
 _MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _AGAIN = "To make this report again, run this in its folder:"
 
@@ -49,11 +53,17 @@ def html(parts: Sequence[Part], command: str) -> str:
     body = BeautifulSoup("\n".join(part.html for part in parts), "html.parser")
     for element in body(["script", "link", "iframe", "object", "embed", "base", "meta"]):
         element.decompose()
-    _label_cells(body)
+    for table in body.select(".memobench-table table"):
+        _prepare_cards(table)
     contents: dict[str, str] = {}
     for heading in body("h2"):
-        heading["id"] = anchor = _unused(_slug(heading.get_text()), contents)
+        anchor = _unused(_slug(heading.get_text()), contents)
         contents[anchor] = heading.get_text()
+        # A link into a folded section's content opens it.
+        (_as_title(heading, body) or heading)["id"] = anchor
+    # An opening that has only sentences is followed by the first section, open.
+    if (first := body.select_one("details.section")) and not first.find_previous(["table", "figure"]):
+        first["open"] = ""
     layout = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     page: jinja2.Template = jinja2.Template(layout, autoescape=True, keep_trailing_newline=True)
     return page.render(
@@ -63,6 +73,7 @@ def html(parts: Sequence[Part], command: str) -> str:
         again=_AGAIN,
         command=command,
         phone=_PHONE,
+        widths=[width for width in _WIDTHS if body.select_one(f".needs-{width}")],
         version=__version__,
     )
 
@@ -88,18 +99,32 @@ def _parts(notebook: Notebook, folder: Path) -> Iterator[Part]:
             continue
         if cell.cell_type == "markdown":
             yield Part(_from_markdown(cell.source, folder, cell.get("attachments")), cell.source)
-        for output in cell.get("outputs", ()):
-            data = output.get("data", {})
-            if kind := next(filter(data.__contains__, _IMAGES), None):
-                yield _chart(output, kind, names)
-            elif "text/html" in data:
-                yield _rich(data["text/html"], data.get("text/markdown"))
-            elif "text/markdown" in data:
-                yield Part(_from_markdown(data["text/markdown"], folder), data["text/markdown"])
-            elif "application/vnd.jupyter.widget-view+json" in data or output.get("name") == "stderr":
-                continue  # progress bars and warnings stay in the notebook
-            elif text := _COLOUR_CODE.sub("", data.get("text/plain") or output.get("text", "")).rstrip():
-                yield Part(f"<pre>{escape(text)}</pre>", fenced(text, "text"))
+        for section, outputs in groupby(cell.get("outputs", ()), lambda output: _mark(output).get("folded")):
+            shown = _shown(outputs, folder, names)
+            yield from (
+                (Part('<details class="section"><div>', ""), *shown, Part("</div></details>", ""))
+                if section
+                else shown
+            )
+
+
+def _mark(output: Notebook) -> Mapping[str, str]:
+    return dict(output.get("metadata", {}).get(MARK, {}))
+
+
+def _shown(outputs: Iterable[Notebook], folder: Path, names: dict[str, str]) -> Iterator[Part]:
+    for output in outputs:
+        data = output.get("data", {})
+        if kind := next(filter(data.__contains__, _IMAGES), None):
+            yield _chart(output, kind, names)
+        elif "text/html" in data:
+            yield _rich(data["text/html"], data.get("text/markdown"))
+        elif "text/markdown" in data:
+            yield Part(_from_markdown(data["text/markdown"], folder), data["text/markdown"])
+        elif "application/vnd.jupyter.widget-view+json" in data or output.get("name") == "stderr":
+            continue  # progress bars and warnings stay in the notebook
+        elif text := _COLOUR_CODE.sub("", data.get("text/plain") or output.get("text", "")).rstrip():
+            yield Part(f"<pre>{escape(text)}</pre>", fenced(text, "text"))
 
 
 def _rich(markup: str, as_markdown: str | None) -> Part:
@@ -113,7 +138,7 @@ def _rich(markup: str, as_markdown: str | None) -> Part:
 
 
 def _chart(output: Notebook, kind: str, names: dict[str, str]) -> Part:
-    title = output.get("metadata", {}).get(MARK, {}).get("name", "chart")
+    title = _mark(output).get("name", "chart")
     stem = _unused(_slug(title), names)
     names[stem] = title
     content = output.data[kind].encode() if _IMAGES[kind] == "svg" else base64.b64decode(output.data[kind])
@@ -130,16 +155,32 @@ def _inline(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _label_cells(body: BeautifulSoup) -> None:
-    """Give each cell of a wide table its heading, so that a phone can show a row as a card."""
-    for table in body.select(".memobench-table table"):
-        headings = [cell.get_text() for cell in table.select("th")]
-        if len(headings) > _MOST_COLUMNS_ON_A_PHONE:
-            table["class"] = "cards"
-            for cell, heading in zip(table.select("td"), cycle(headings)):
-                cell["data-label"] = heading
-                if cell.get_text() in ("", MISSING):
-                    cell["class"] = "blank"
+def _as_title(heading: Tag, body: BeautifulSoup) -> Tag | None:
+    """Make a folded section's heading the line that opens it, and return the section's content."""
+    if (section := heading.find_parent("details", class_="section")) is None or section.find(
+        "summary", recursive=False
+    ):
+        return None
+    section.insert(0, heading.wrap(body.new_tag("summary")))
+    return section.select_one(":scope > div")
+
+
+def _prepare_cards(table: Tag) -> None:
+    """Give a table the width that it needs, and each cell its heading, so that a row can show as a card."""
+    headings = [cell.get_text() for cell in table.select("th")]
+    widest = [max(map(len, heading.split()), default=0) + 1 for heading in headings]
+    for cell, column in zip(table.select("td"), cycle(range(len(headings)))):
+        cell["data-label"] = headings[column]
+        if cell.get_text() in ("", MISSING):
+            cell["class"] = "blank"
+        length = max(map(len, cell.strings), default=0)
+        if "min-width" in cell["style"]:  # a long name, which wraps anywhere
+            length = _WRAPPED_NAME
+        elif not column:  # a short one wraps between words
+            length = max(map(len, cell.get_text().split()), default=0)
+        widest[column] = max(widest[column], length + 2 * ("border-radius" in str(cell)))
+    needed = sum(length * _CHARACTER + _PADDING for length in widest)
+    table["class"] = f"needs-{next((width for width in _WIDTHS if width >= needed), _WIDTHS[-1])}"
 
 
 def _from_markdown(source: str, folder: Path, attachments: Attachments | None = None) -> str:

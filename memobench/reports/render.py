@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
@@ -11,11 +11,13 @@ import nbformat
 import pandas as pd
 
 from ..errors import MemobenchError
+from ..files.atomic import replacing
 from ..gates.baselines import BaselineLike
 from ..gates.thresholds import ThresholdsLike
+from ..storage.evaluation_folder import is_evaluation
 from . import inputs, pages, parameters
 from .catalogue import NAMES, read_template
-from .folder import HTML, MARKDOWN, NOTEBOOK, SAMPLES, ReportFolder
+from .folder import FAILED_NOTEBOOK, HTML, MARKDOWN, NOTEBOOK, SAMPLES, ReportFolder
 from .inputs import ConformanceLike, FrameLike
 from .kernel import execute
 from .notebook import Notebook
@@ -40,7 +42,7 @@ def report(
     """Write a report on the samples into the folder `out`, and return the path of its `report.html`.
 
     Beside it lie `report.md`, `report.ipynb`, the charts, `samples.parquet`, and in `inputs/` all else
-    that makes the report again. If rendering fails, the samples and the executed notebook stay.
+    that makes the report again. If rendering fails, the last report stays, and so do the samples.
 
     `template` is "comparison", "release", "run" or the path of a notebook. `baseline` is a candidate, or
     earlier results as a frame or a file. `thresholds` (as in `mb.check`) and `history` are for "release";
@@ -48,7 +50,7 @@ def report(
     `at_least` and `at_most` are limits, as in `mb.choose`, that the choice or the release must keep.
 
     Any other keyword is a parameter of the template, such as `title`, `metric` or `tolerance`. `samples` may
-    be an evaluation's folder; then `texts=True` adds some of the questions that were answered wrongly.
+    be an evaluation's folder; then `texts=True` adds the questions that went wrong, with what came back.
 
     >>> samples = pd.DataFrame({"case": "search", "duration_ms": [1.5, 1.25, 1.75]})
     >>> report(samples, "out", template="run", title="Search").as_posix()
@@ -63,39 +65,58 @@ def report(
 
 def render(samples: object, out: Path, template: str | os.PathLike[str], given: Mapping[str, Any]) -> Path:
     frame = inputs.read_samples(samples)
+    # An evaluation's own samples, which lie in its folder, are never changed.
+    if given.get("texts") is not True and not is_evaluation(out):
+        frame = inputs.without_quotations(frame)
+    if _is_last_report(given.get("baseline"), out):
+        given = {**given, "baseline": out / SAMPLES}
     is_unsaved = isinstance(samples, pd.DataFrame)
-    replaces_baseline = _is_last_report(given.get("baseline"), out)
+    has_report = (out / HTML).is_file()
     try:
-        spec = gather(
-            frame, template, {**given, "baseline": out / SAMPLES} if replaces_baseline else given, samples
-        )
+        spec = gather(frame, template, given, samples)
     except BaseException as error:
         if not is_unsaved:
-            raise  # a typo should not cost the report that is there
+            raise
+        is_taken = has_report or (out / SAMPLES).exists()
         with ReportFolder(out, keep_samples=True) as folder:
-            if replaces_baseline:
-                folder.write(f"{inputs.FOLDER}/baseline.parquet", (out / SAMPLES).read_bytes())
             folder.begin(frame)
+            if is_taken:
+                raise  # which puts the old files back, and the samples beside them
         if isinstance(error, MemobenchError):
             raise MemobenchError(f"{error} (the samples are kept in {out / SAMPLES})") from None
         raise
 
-    with ReportFolder(out, keep_samples=is_unsaved) as folder:
-        folder.begin(frame)
-        for file in spec.files:
-            folder.write(*file)
-        executed, failure = execute(spec.notebook, spec.parameters, out / NOTEBOOK)
-        folder.write(NOTEBOOK, f"{nbformat.writes(executed)}\n".encode())
-        if not failure:
-            parts = pages.parts_of(executed, out)
-            for part in parts:
-                if part.chart:
-                    folder.write(*part.chart)
-            folder.write(MARKDOWN, pages.markdown(parts, spec.command).encode())
-            folder.write(HTML, pages.html(parts, spec.command).encode())
+    kept_as, notebook = out / (FAILED_NOTEBOOK if has_report else NOTEBOOK), b""
+    try:
+        with ReportFolder(out, keep_samples=is_unsaved) as folder:
+            folder.begin(frame)
+            for file in spec.files:
+                folder.write(*file)
+            executed, failure = execute(spec.notebook, spec.parameters, out / NOTEBOOK)
+            text = f"{nbformat.writes(executed)}\n".encode()
+            if failure and has_report:
+                notebook = text
+                raise MemobenchError(
+                    f"{failure} The last report stays, and the executed notebook is {kept_as}"
+                )
+            folder.write(NOTEBOOK, text)
+            if not failure:
+                _write_pages(folder, pages.parts_of(executed, out), spec.command)
+    finally:
+        if notebook:
+            with replacing(kept_as) as scratch:
+                scratch.write_bytes(notebook)
     if failure:
-        raise MemobenchError(failure)
+        raise MemobenchError(f"{failure} The samples and the executed notebook are kept: {kept_as}")
     return out / HTML
+
+
+def _write_pages(folder: ReportFolder, parts: Sequence[pages.Part], command: str) -> None:
+    for part in parts:
+        if part.chart:
+            folder.write(*part.chart)
+    folder.write(MARKDOWN, pages.markdown(parts, command).encode())
+    folder.write(HTML, pages.html(parts, command).encode())
 
 
 def _is_last_report(baseline: object, out: Path) -> bool:

@@ -1,6 +1,7 @@
 """Each template's page in a real Chromium, and the other tests of reports that take many seconds."""
 
 import io
+import re
 import subprocess
 import sys
 
@@ -37,6 +38,7 @@ CUT_OFF = """() => {
 }"""
 SCROLLING_TABLES = """() => [...document.querySelectorAll(".memobench-table > div")]
     .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText.slice(0, 80))"""
+UNFOLD = """() => document.querySelectorAll("details:not(.contents)").forEach(part => part.open = true)"""
 PHONE = 375
 
 
@@ -86,7 +88,7 @@ def open_page(browser):
     context.close()
 
 
-@pytest.mark.parametrize("width", [1280, PHONE])
+@pytest.mark.parametrize("width", [1280, 768, PHONE])
 def test_a_page_opens_offline_without_errors_and_fits(open_page, report, width):
     page = open_page("about:blank", width)
     requests, complaints = [], []
@@ -94,6 +96,8 @@ def test_a_page_opens_offline_without_errors_and_fits(open_page, report, width):
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
     page.goto(report.as_uri())
+    assert page.evaluate("document.documentElement.scrollHeight") < 5000
+    page.evaluate(UNFOLD)
 
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     assert not complaints
@@ -121,12 +125,36 @@ def test_no_label_of_a_chart_is_cut_off_on_a_phone(open_page, report):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_the_page_and_its_charts_follow_the_readers_colours(open_page, report, scheme):
     page = open_page(report.as_uri(), 1280, scheme)
+    page.evaluate(UNFOLD)
     for part in (".decision", ".memobench-table", "figure img"):
         picture = page.locator(part).first.screenshot()
         brightness = imread(io.BytesIO(picture))[..., :3].mean(axis=2)
         ground = np.median(brightness)
         assert ground < 0.2 if scheme == "dark" else ground > 0.9
         assert np.quantile(abs(brightness - ground), 0.998) > 0.45  # the text stands out
+
+
+def test_two_clicks_lead_from_a_cause_to_the_memory_that_came_back(open_page, expect, tmp_path):
+    class Stubborn(mb.adapters.SqliteMemory):
+        def retrieve(self, question, top_k):
+            return [mb.Memory(f"The kettle is <b>mauve</b> {'x' * 200}")]
+
+    chats = mb.corpora.sample_conversations().select(conversations=2)
+    mb.evaluate({"mine": Stubborn}, chats, reader=lambda _: "A kettle", out=tmp_path / "run", progress=False)
+    page = open_page(mb.report(tmp_path / "run", tmp_path / "out", texts=True).as_uri(), PHONE)
+    mine = page.locator(".candidate", has=page.locator("b", has_text=re.compile("^mine$")))
+    memory = mine.get_by_text("The kettle is <b>mauve</b>").first
+    expect(memory).to_be_hidden()
+
+    mine.get_by_text("not retrieved").click()
+    mine.locator(".question > summary").first.click()
+    expect(memory).to_be_visible()
+    expect(mine.locator(".question[open]")).to_contain_text("Answer: A kettle")
+    assert not page.evaluate(OVERFLOWING)
+
+    page.get_by_text("Contents").click()
+    page.get_by_role("link", name="Controls").click()
+    expect(page.get_by_text("The controls show how hard")).to_be_in_viewport()
 
 
 def test_the_sample_corpus_report_opens_with_porter(open_page, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 import memobench as mb
 from memobench.plot.stamp import footnote
-from tests.reports.showing import evaluated
+from tests.reports.showing import at_budgets, evaluated
 from tests.support import simulate
 
 
@@ -223,14 +223,33 @@ def test_the_frontier_draws_each_points_intervals():
     assert {(point["median_low_ms"], 0.5), (point["median_ms"], point["recall_high"])} <= ends
 
 
-def test_the_tradeoff_rings_the_choice_in_time_and_in_cost():
+def test_whole_systems_are_drawn_against_their_whole_cost_with_the_controls():
     samples = evaluated({"mine": 0.8, "theirs": 0.4, "gold evidence": 1.0}, controls=["gold evidence"])
-    chosen = mb.choose(samples).iloc[0]
-    time, cost = mb.plot.tradeoff(samples, at_least={"correct": 0.5}).figure.axes
-    assert marked(time, "o", markerfacecolor="none") == [(chosen["time_ms"], pytest.approx(0.8))]
-    assert marked(cost, "o", markerfacecolor="none") == [pytest.approx((0.0001, 0.8))]
-    assert {"mine", "theirs", "gold evidence", "at least 0.5"} == set(texts(time))
-    assert all(label.get_text().startswith(("$", "0")) for label in cost.get_xticklabels())
+    (ax,) = mb.plot.tradeoff(samples, at_least={"correct": 0.5}).figure.axes
+    # $0.0001 a question, and $0.25 for the ingest of a conversation that has 20.
+    assert marked(ax, "o", markerfacecolor="none") == [pytest.approx((0.0126, 0.8))]
+    assert {"mine", "theirs", "gold evidence", "at least 50%", "unknown"} == set(texts(ax))
+    (theirs,) = [text.xy[0] for text in ax.texts if text.get_text() == "theirs"]
+    assert theirs > max(ax.get_xticks())  # an unknown cost never looks low
+    time = mb.plot.tradeoff(samples, against="time")
+    assert marked(time, "o", markerfacecolor="none") == [
+        (mb.choose(samples)["time_ms"][0], pytest.approx(0.8))
+    ]
+
+
+def test_where_nothing_costs_money_the_tradeoff_falls_back_on_tokens_and_then_on_time():
+    free = evaluated({"mine": 0.8, "theirs": 0.4}).assign(cost_usd=0.0)
+    assert mb.plot.tradeoff(free).get_xlabel().startswith("context tokens")
+    assert mb.plot.tradeoff(free.drop(columns="context_tokens")).get_xlabel().startswith("median time")
+    with pytest.raises(mb.MemobenchError, match="no budget"):
+        mb.plot.tradeoff(free, against="budget")
+
+
+def test_several_budgets_are_drawn_as_a_line_for_each_system():
+    ax = mb.plot.tradeoff(at_budgets({500: {"a": 0.4, "b": 0.2}, 2000: {"a": 0.8, "b": 0.6}}))
+    lines = [line.get_xydata().round(6).tolist() for line in ax.lines if len(line.get_xdata()) == 2]
+    assert lines == [[[500, 0.4], [2000, 0.8]], [[500, 0.2], [2000, 0.6]]]
+    assert sorted(texts(ax)) == ["a", "b"]
 
 
 def test_with_nothing_to_trade_the_tradeoff_shows_the_one_figure():

@@ -22,9 +22,10 @@ def markdown(samples, section, **settings):
 
 
 def conclusion(samples, section, **settings):
-    """Return the lines that follow the title and the byline."""
+    """Return the sentences that follow the title and the byline."""
     opening = shown(samples, section, **settings)[2:]
-    return [line for one in opening for line in one.data["text/plain"].splitlines()]
+    lines = (line for one in opening for line in one.data["text/plain"].splitlines())
+    return [line for line in lines if line not in ("<table>", "<chart>")]
 
 
 def scored(medians_ms, scores, **columns):
@@ -76,3 +77,12 @@ def evaluated(accuracy, *, controls=(), **stamp):
     samples = pd.concat(parts, ignore_index=True).assign(run="run-0", phase="measure")
     samples.attrs[schema.STAMPS] = {"run-0": {"evaluation": stamp}}
     return samples
+
+
+def at_budgets(accuracy_by_budget):
+    """Return an evaluation that tried several budgets."""
+    parts = [
+        evaluated(accuracy).assign(param_budget=float(size)) for size, accuracy in accuracy_by_budget.items()
+    ]
+    samples = pd.concat(parts, ignore_index=True)
+    return samples[samples["case"].eq(schema.EVALUATE_QUESTION)]

@@ -10,7 +10,7 @@ import memobench as mb
 from memobench.reports.authoring import SECTIONS
 from memobench.reports.folder import ReportFolder
 from memobench.reports.inputs import read_samples
-from tests.reports.showing import conclusion, markdown, scored
+from tests.reports.showing import conclusion, markdown, scored, shown
 from tests.storage import tool_files
 from tests.support import simulate
 
@@ -19,11 +19,53 @@ RIVALS = scored({"rough": 1, "exact": 2, "slow": 4}, {"rough": 0.6, "exact": 0.9
 
 @pytest.mark.parametrize("section", ["verdict", "overview"])
 def test_the_first_line_names_the_choice_how_sure_it_is_and_its_price(section):
-    first = conclusion(RIVALS, section)[0]
+    first, price, meaning = conclusion(RIVALS, section)
     assert first.startswith("Choose exact. ")
     assert "surely better than" in first
-    assert re.search(r"(1\.9|2\.0)\d× .* rough", first)
-    assert not re.search(r"\bit\b", first, re.IGNORECASE)
+    assert price.startswith("rough is faster")
+    assert meaning.startswith('"Ranking quality" (ndcg@10) is')
+
+
+def test_the_opening_is_a_sentence_a_table_a_picture_and_at_most_three_notes():
+    checks = {name: pd.DataFrame({"check": ["best first"], "status": "wrong"}) for name in ("rough", "slow")}
+    opening = shown(RIVALS.assign(labels="model-labelled"), "verdict", conformance=checks)[2:]
+    _, table, picture, notes, more = (output.data for output in opening)
+    assert (table["text/plain"], picture["text/plain"]) == ("<table>", "<chart>")
+    *alarms, meaning = notes["text/plain"].splitlines()
+    assert ["fails conformance" in line for line in alarms] == [True, True]
+    assert meaning.startswith('"Ranking quality"')
+    assert more["text/html"].startswith("<details><summary>2 more notes")
+
+
+def test_the_limits_are_shown_even_if_nothing_meets_them():
+    lines = conclusion(RIVALS, "verdict", at_least={"ndcg@10": 0.995}, at_most={"p95_ms": 9})
+    assert lines[1] == "The limits: ranking quality (ndcg@10) at least 99.5%; p95 at most 9.00 ms."
+
+
+def test_a_pair_has_one_verdict_on_the_page():
+    """The lead is just enough for a plain comparison, and not for a choice, which is stricter."""
+    samples = scored({"a": 1, "b": 1}, {"a": 0, "b": 0})
+    query = samples["item"].astype(int)
+    samples["ndcg@10"] = 0.5 + samples["candidate"].eq("a") * (0.06 + np.where(query % 2, 0.204, -0.204))
+    assert mb.compare(samples, metric="ndcg@10")["verdict"].tolist() == ["worse"]
+    assert "| b | too close |" in markdown(samples, "verdict")
+    for baseline in ("a", "b"):
+        (row,) = [
+            line
+            for line in markdown(samples, "differences", baseline=baseline).splitlines()
+            if "| ndcg" in line
+        ]
+        assert "| inconclusive |" in row
+
+
+def test_a_ratio_never_stands_beside_figures_that_contradict_it():
+    samples = simulate({"a": 1, "b": 1.1}, noise=0.001)
+    # Background load slows just over half of the rounds of one side, and just under half of the other.
+    rounds = samples["block"].nunique()
+    last_slow = np.where(samples["candidate"].eq("b"), rounds // 2, rounds // 2 - 2)
+    samples["duration_ms"] *= np.where(samples["block"] <= last_slow, 5, 1)
+    (row,) = [line for line in markdown(samples, "differences").splitlines() if "| median |" in line]
+    assert "| – | – | 1.1" in row
 
 
 def test_limits_change_the_choice():
@@ -38,12 +80,12 @@ def test_a_measure_that_is_better_when_lower_can_be_declared():
 
 
 def test_one_table_holds_every_candidate_and_the_chart_follows():
-    lines = markdown(RIVALS, "candidates", at_least={"ndcg@10": 0.65}).splitlines()
+    lines = markdown(RIVALS, "verdict", at_least={"ndcg@10": 0.65}).splitlines()
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("| ")]
-    assert rows[0][:4] == ["Candidate", "Choice", "ndcg@10", "Median time"]
-    assert [row[:2] for row in rows[2:]] == [["exact", "chosen"], ["slow", ""], ["rough", "ruled out"]]
-    assert rows[2][2].startswith("0.9200 (")
-    assert lines[-1] == "<chart>"
+    assert rows[0][:4] == ["Candidate", "Choice", "Ranking quality", "Median time"]
+    assert [row[:2] for row in rows[2:]] == [["exact", "chosen"], ["slow", "slower"], ["rough", "ruled out"]]
+    assert rows[2][2].startswith("92.0% (")
+    assert lines.count("<chart>") == 1
 
 
 def test_a_sweep_opens_with_the_fastest_setting_that_reaches_the_floor():
@@ -70,7 +112,7 @@ def test_scores_by_category_are_each_categorys_own_mean():
     samples = RIVALS.assign(category=np.where(RIVALS["iteration"] % 5 == 0, "dates", "names"))
     text = markdown(samples, "categories")
     assert "| Candidate | dates (10) | names (40) |" in text
-    assert re.search(r"\| exact \| 0\.9000 .*\| 0\.9250 ", text)
+    assert re.search(r"\| exact \| 90% \| 92\.5% ", text)
 
 
 @pytest.mark.parametrize(

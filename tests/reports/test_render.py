@@ -49,14 +49,15 @@ def test_a_report_is_whole_keeps_text_as_text_and_is_made_again_from_its_folder(
     assert page == folder / "report.html"
     assert set(made) == {
         *("report.html", "report.md", "report.ipynb", "samples.parquet", "inputs/template.ipynb"),
-        *("comparison.svg", "distribution.svg", "cdf.svg"),
+        *("times.svg", "comparison.svg", "distribution.svg", "cdf.svg"),
     }
     html = BeautifulSoup(made["report.html"], "html.parser")
     assert html.h1.text == "1.10"
     assert html.strong.text == "Choose new."
     assert made["report.md"].decode().split("\n\n")[2].startswith("**Choose new.**")
-    assert html.li.text.startswith(f"{CASE}: new is 2.0")
-    assert BASELINE in html.li.text
+    finding = html.select_one("#differences li").text
+    assert finding.startswith(f"{CASE}: new is 2.0")
+    assert BASELINE in finding
     assert not html(["b", "script"])
     assert "report.section" not in html.text
     assert all(image["src"].startswith("data:") for image in html("img"))
@@ -77,18 +78,21 @@ def test_a_report_is_whole_keeps_text_as_text_and_is_made_again_from_its_folder(
 
 
 @pytest.mark.slow
-def test_a_failing_cell_is_named_and_all_but_the_stale_report_is_kept(tmp_path):
+def test_a_failing_cell_is_named_and_the_last_report_stays(tmp_path):
     template = notebook_of(tmp_path / "my.ipynb", "divisor = 1", "print('so far')", "# Why\n1 / divisor")
     folder = tmp_path / "out"
     folder.mkdir()
     for name in ("report.html", "report.md", "old.svg", "logo.svg"):
         (folder / name).write_text("<!-- charts: old.svg -->")
+    before = files(folder)
 
     with pytest.raises(mb.MemobenchError, match=r"cell \[4\], `1 / divisor`: ZeroDivisionError"):
         mb.report(simulate({"a": 1}), folder, template=template, divisor=0)
 
-    assert set(files(folder)) == {"samples.parquet", "report.ipynb", "inputs/template.ipynb", "logo.svg"}
-    assert "so far\\n" in (folder / "report.ipynb").read_text(encoding="utf-8")
+    after = files(folder)
+    assert b"so far\\n" in after.pop("inputs/failed-report.ipynb")
+    assert after.pop("inputs/unreported-samples.parquet")
+    assert after == before
 
 
 @pytest.mark.slow

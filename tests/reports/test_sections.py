@@ -3,6 +3,7 @@
 import inspect
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -95,6 +96,23 @@ def test_a_release_opens_with_the_gate_and_each_failure():
     assert "p95 (search)" in gate
     assert limit.endswith("must be at most 3.00 ms")
     assert "slower" in change
+
+
+def test_a_release_tells_of_one_cause_once():
+    samples = pd.concat(simulate({"a": 1}, case=f"case {number}") for number in range(10))
+    lines = conclusion(
+        samples.assign(duration_ms=np.nan), "gate", thresholds=mb.Thresholds(max_p95_ms=3, max_p99_ms=5)
+    )
+    (line,) = [line for line in lines[1:] if "cannot pass" in line]
+    assert "case 2, a and 7 more: p95, p99 cannot pass" in line
+
+
+def test_a_history_that_is_too_short_to_tell_is_not_called_steady():
+    days = pd.date_range("2026-03-01", periods=3, tz="UTC")
+    history = pd.DataFrame({"captured_at": days, "case": "get", "median_ms": [1.0, 1.0, 48.0]})
+    text = markdown(simulate({"a": 1}), "history", history=history)
+    assert "too few runs to tell" in text
+    assert "No step" not in text
 
 
 def test_a_release_tells_of_lost_quality_that_nobody_gated():

@@ -114,11 +114,15 @@ def test_the_texts_of_the_last_report_do_not_outlive_it(tmp_path):
     assert [path.name for path in tmp_path.rglob("*.*")] == ["samples.parquet"]
 
 
-def test_the_last_reports_samples_survive_as_the_baseline(tmp_path):
+def test_bad_input_beside_new_samples_costs_neither_them_nor_the_last_report(tmp_path):
     last = mb.save(simulate({"old": 5}, seed=7), tmp_path / "samples.parquet")
-    with pytest.raises(mb.MemobenchError):
-        mb.report(SAMPLES, tmp_path, baseline=last, titel="x")
-    assert set(mb.load(tmp_path / "inputs/baseline.parquet")["run"]) == {"run-7"}
+    (tmp_path / "report.html").write_text("the last one")
+    for name in ("unreported-samples.parquet", "unreported-samples-2.parquet"):
+        with pytest.raises(mb.MemobenchError, match=name):
+            mb.report(SAMPLES, tmp_path, baseline=last, titel="x")
+        assert len(mb.load(tmp_path / "inputs" / name)) == len(SAMPLES)
+    assert set(mb.load(last)["run"]) == {"run-7"}
+    assert (tmp_path / "report.html").read_text() == "the last one"
 
 
 @pytest.mark.parametrize(

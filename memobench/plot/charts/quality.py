@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from ... import metrics, schema
 from ...analysis.records import estimate, is_summary, records, scores_in
-from ...display import units
+from ...display import names, units
 from ...errors import MemobenchError, suggest
 from .. import scales
 from ..canvas import beside, chart
@@ -66,7 +66,7 @@ def draw_quality(
         ]
         for title, members in in_rows(split(summary)).items()
     }
-    xlabel = f"{scores[0] if len(scores) == 1 else 'score'}{_direction(scores)}"
+    xlabel = f"{names.score_label(scores[0]) if len(scores) == 1 else 'score'}{_direction(scores)}"
     with chart(source, ax, panels, xlabel=xlabel, key=_KEY, row_height=0.31) as canvas:
         for panel, members in canvas.panels:
             shown = []
@@ -98,4 +98,4 @@ def _direction(scores: Sequence[str]) -> str:
 
 
 def _label(series: str, score: str, scores: Sequence[str]) -> str:
-    return ", ".join(filter(None, (series, score if len(scores) > 1 else "")))
+    return ", ".join(filter(None, (series, names.score_label(score) if len(scores) > 1 else "")))

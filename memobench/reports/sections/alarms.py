@@ -29,21 +29,17 @@ def row_label(row: Row) -> str:
     return ", ".join([case_label(row), *(one for one in names if one not in ("", schema.DEFAULT_CANDIDATE))])
 
 
-def failed_calls(data: ReportData) -> Iterator[SummaryLine]:
+def failed_calls(data: ReportData, besides: Sequence[str] = ()) -> Iterator[SummaryLine]:
     for row in records(without_constant_params(data.summary)):
-        if as_float(row.get(columns.FAILURES)) > 0:
+        if as_float(row.get(columns.FAILURES)) > 0 and row[schema.CASE] not in besides:
             failed = int(row[columns.FAILURES])
             calls = int(row[columns.COUNT])
             share = "every call" if failed == calls else f"{failed:,} of {calls:,} calls"
             yield SummaryLine(f"{row_label(row)}: {share} failed", columns.WORSE)
 
 
-def others(data: ReportData) -> Iterator[SummaryLine]:
-    for name in data.evaluation.get("broken", ()):
-        yield SummaryLine(
-            f"{name} returned nothing for a whole conversation, and so is broken, not weak", columns.WORSE
-        )
-    if (test := data.evaluation.get("judge_test")) and not test.get("passed"):
+def others(data: ReportData, *, after_choice: bool = False) -> Iterator[SummaryLine]:
+    if (test := data.evaluation.get("judge_test")) and not test.get("passed") and not after_choice:
         right, wrong = (format_share(as_float(test.get(f"{kind}_accepted"))) for kind in ("right", "wrong"))
         yield SummaryLine(
             f"The judge failed its test, accepting {wrong} of the planted wrong answers and {right} of the "
@@ -63,12 +59,13 @@ def others(data: ReportData) -> Iterator[SummaryLine]:
                 yield SummaryLine(f"{row_label(row)}: leaks {growth} a call", columns.WORSE)
 
 
-def cautions(data: ReportData) -> Iterator[str]:
+def cautions(data: ReportData, *, after_choice: bool = False) -> Iterator[str]:
     if data.on_shared_ci:
         yield SHARED_CI
-    if schema.INTERRUPTED in data.values(schema.STOPPING):
+    stopping = [] if after_choice and not data.chosen else data.values(schema.STOPPING)  # the choice says why
+    if schema.INTERRUPTED in stopping:
         yield "The run was interrupted, so it holds fewer calls than were asked for."
-    if schema.UNFINISHED in data.values(schema.STOPPING):
+    if schema.UNFINISHED in stopping:
         yield "The run is unfinished, so some results are missing, and the figures may still change."
     if not data.has_samples:
         yield "These results hold only summaries, no samples, so there are no intervals and no verdicts."
@@ -101,10 +98,3 @@ def first_lines(lines: Sequence[SummaryLine]) -> list[SummaryLine]:
     if len(lines) <= MOST_LINES + 1:
         return lines
     return [*lines[:MOST_LINES], SummaryLine(f"{len(lines) - MOST_LINES:,} more are in the tables below.")]
-
-
-def choice_covers_verdicts(data: ReportData) -> bool:
-    """Tell whether the report opens with a choice that sums up its comparison, which is among candidates."""
-    if data.choice is None or isinstance(data.baseline, pd.DataFrame):
-        return False
-    return data.baseline is None or data.baseline in data.values(schema.CANDIDATE)

@@ -2,27 +2,21 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from ... import schema
-from ...analysis.choice.options import CHOOSABLE_CONTROL
-from ...analysis.records import as_float, records
-from ...display import units, words
-from ...display.api import compare
+from ...analysis.evaluations import calls_made
+from ...analysis.records import as_float, records, text_of, without_constant_params
+from ...display import names, units, words
 from ...display.escaping import shortened
-from ...display.labels import counted
-from ...errors import MemobenchError
+from ...display.labels import candidate_label, counted
 from .. import outputs
 from ..data import ReportData
 from ..outputs import Output, caption, heading
 
-_CONTROLS = {
-    "no memory": "The reader has no context, and can only guess.",
-    CHOOSABLE_CONTROL: "A plain keyword search over the turns, which a memory system should beat.",
-    "gold evidence": "The reader has the turns that hold the answer, as after perfect retrieval.",
-    "full context": "The reader has the whole conversation, with no budget.",
-}
 _INGEST_USAGE = (schema.LLM_CALLS, schema.INPUT_TOKENS, schema.OUTPUT_TOKENS)
+_ROLES = ("reader", "judge")
 _UNKNOWN = "unknown"
 
 
@@ -30,18 +24,18 @@ def controls(data: ReportData) -> Iterator[Output]:
     if not data.controls or data.quality is None:
         return
     yield heading("Controls")
-    yield caption("The controls get the same questions, and the same reader and judge, as the candidates.")
-    scores = {row[schema.CANDIDATE]: row for row in records(data.summary_of(schema.EVALUATE_QUESTION))}
-    yield outputs.bullets(
-        f"{name}: {data.quality} {words.estimate_text(scores.get(name, {}), data.quality)}."
-        + f" {_CONTROLS.get(name, '')}".rstrip()
-        for name in data.controls
+    shared = "questions, reader and judge" if data.has(schema.CORRECT) else "questions and reader"
+    yield caption(
+        "The controls show how hard the questions are. "
+        f"They get the same {shared if data.has_reader else 'questions'} as the candidates."
     )
-    floor = next((name for name in (CHOOSABLE_CONTROL, "no memory") if name in data.controls), None)
-    rivals = data.questions[~data.questions[schema.CANDIDATE].isin(set(data.controls) - {floor})]
-    if floor and (compared := _verdicts(rivals, floor, data.quality)) is not None:
-        yield heading(f"Against {floor}", 3)
-        yield outputs.table(compared)
+    rows = records(without_constant_params(data.summary_of(schema.EVALUATE_QUESTION)))
+    yield outputs.bullets(
+        f"{candidate_label(row)} {names.score_result(data.quality, words.estimate_text(row, data.quality))}."
+        + (f" This is {meaning}." if (meaning := names.CONTROL_MEANINGS.get(row[schema.CANDIDATE])) else "")
+        for row in rows
+        if row[schema.CANDIDATE] in data.controls and text_of(row, data.quality)
+    )
 
 
 def judge(data: ReportData) -> Iterator[Output]:
@@ -76,28 +70,36 @@ def spend(data: ReportData) -> Iterator[Output]:
         return
     yield heading("Spend")
     yield caption(
-        "What these results cost in all, whichever call paid for them. Answering is the system's and the "
-        "reader's cost. Judging is the evaluation's own, and counts against no candidate."
+        "What these results cost in all, whichever call paid for them."
+        + " Answering is the system's and the reader's cost." * data.has_reader
+        + " Judging is the evaluation's own, and counts against no candidate."
+        * data.has(schema.JUDGE_COST_USD)
     )
-    names = data.values(schema.CANDIDATE)
-    ingests = data.samples[data.samples[schema.CASE].eq(schema.EVALUATE_INGEST)]
+    entered = sorted(data.values(schema.CANDIDATE), key=data.rank)
+    made = calls_made(data.samples)
+    ingests, asked = (
+        made[made[schema.CASE].eq(case)] for case in (schema.EVALUATE_INGEST, schema.EVALUATE_QUESTION)
+    )
+    if data.has(schema.PARAM_BUDGET):
+        yield caption("One retrieval serves every budget, and is counted here once for each.")
     totals = {
         "Ingest time": (ingests, schema.DURATION_MS),
         **{f"Ingest {units.metric_label(name)}": (ingests, name) for name in _INGEST_USAGE if data.has(name)},
         "Ingest cost": (ingests, schema.COST_USD),
-        "Answering": (data.questions, schema.COST_USD),
-        "Judging": (data.questions, schema.JUDGE_COST_USD),
+        "Answering" if data.has_reader else "Retrieving": (asked, schema.COST_USD),
+        "Judging": (asked, schema.JUDGE_COST_USD),
     }
     cells = {
-        title: [_total(rows.loc[rows[schema.CANDIDATE].eq(name), measure], measure) for name in names]
+        title: [_total(rows.loc[rows[schema.CANDIDATE].eq(name), measure], measure) for name in entered]
         for title, (rows, measure) in totals.items()
         if len(rows) and measure in rows
     }
-    yield outputs.figures({"Candidate": names}, cells)
+    yield outputs.figures({"Candidate": entered}, cells)
     if paid := data.evaluation.get("spend_usd"):
         amounts = (
             f"{part} {_UNKNOWN if usd is None else units.format_value(schema.COST_USD, usd)}"
             for part, usd in paid.items()
+            if part not in _ROLES or data.evaluation.get(part)
         )
         reused = ", ".join(
             f"{stage} {count:,}" for stage, count in data.evaluation.get("reused", {}).items() if count
@@ -127,19 +129,18 @@ def errata(data: ReportData) -> Iterator[Output]:
         "All questions": data.summary_of(schema.EVALUATE_QUESTION),
         "Without the doubted": undoubted.summary_of(schema.EVALUATE_QUESTION),
     }
-    names = data.values(schema.CANDIDATE)
-    cells = {}
-    for title, summary in sides.items():
-        rows = {row[schema.CANDIDATE]: row for row in records(summary)}
-        cells[f"{title}: {data.quality}"] = [
-            words.estimate_text(rows.get(name, {}), data.quality) for name in names
-        ]
-    yield outputs.figures({"Candidate": names}, cells)
+    scores = {
+        title: {candidate_label(row): words.estimate_text(row, data.quality) for row in records(summary)}
+        for title, summary in sides.items()
+    }
+    entered = [*scores["All questions"]]
+    cells = {title: [found.get(name, units.MISSING) for name in entered] for title, found in scores.items()}
+    yield outputs.figures({"Candidate": entered}, cells)
 
 
 def without_doubted(data: ReportData) -> tuple[str, list[str]] | None:
     """Return whether the choice and the verdicts hold without the doubted questions, and what changes."""
-    if (undoubted := data.undoubted) is None or data.quality is None:
+    if (undoubted := data.undoubted) is None or data.quality is None or data.is_unfinished:
         return None
     changes = []
     if (chosen := undoubted.chosen) != data.chosen:
@@ -149,7 +150,9 @@ def without_doubted(data: ReportData) -> tuple[str, list[str]] | None:
     before, after = data.quality_verdicts, undoubted.quality_verdicts
     for (candidate, baseline, score), verdict in before.items():
         if (now := after.get((candidate, baseline, score), "no verdict")) != verdict:
-            changes.append(f"{candidate} against {baseline}, in {score}: {verdict} becomes {now}.")
+            changes.append(
+                f"{candidate} against {baseline}, in {names.score_name(score)}: {verdict} becomes {now}."
+            )
     doubted = data.questions.loc[data.questions[schema.DOUBTED].eq(True), schema.ITEM].nunique()
     outcome = "these results change" if changes else "the choice and every verdict on quality hold"
     if not changes and not before:
@@ -168,28 +171,28 @@ def terms(data: ReportData) -> Iterator[Output]:
     sizes = [
         counted(source[f"{noun}s"], noun) for noun in ("conversation", "question") if f"{noun}s" in source
     ]
+    budgets = np.ravel(stamp.get("context_tokens") or []).tolist()
     facts = {
         "Data": ", ".join(filter(None, (source.get("name"), *sizes))),
         "Reader": (stamp.get("reader") or {}).get("name"),
         "Judge": (stamp.get("judge") or {}).get("name"),
-        "Context budget": f"{stamp['context_tokens']:,} tokens" if stamp.get("context_tokens") else None,
+        "Context budget": f"{' or '.join(f'{one:,}' for one in budgets)} tokens" if budgets else None,
         "Tokens counted by": stamp.get("count_tokens"),
         "Memories asked for": stamp.get("top_k"),
-        "Prompts": ", ".join(f"{role} {digest[:12]}" for role, digest in stamp.get("prompts", {}).items()),
+        "Prompts": ", ".join(
+            f"{role} {digest[:12]}"
+            for role, digest in (stamp.get("prompts") or {}).items()
+            if stamp.get(role)
+        ),
     }
     yield heading("Equal terms")
     yield outputs.facts((name, shortened(value, 200)) for name, value in facts.items() if value)
 
 
-def _verdicts(questions: pd.DataFrame, baseline: str, score: str) -> pd.DataFrame | None:
-    try:
-        return compare(questions, baseline, metric=score)
-    except MemobenchError:  # no other candidate has been scored
-        return None
-
-
 def _total(values: "pd.Series[float]", measure: str) -> str:
     """Return a sum, in which an unknown amount never counts as 0."""
+    if values.empty:
+        return units.MISSING
     if values.isna().all():
         return _UNKNOWN
     return ("at least " if values.hasnans else "") + units.format_value(measure, values.sum())

@@ -13,6 +13,7 @@ from ...analysis.series import key_of, series
 from ...display import units
 from ...display.choice import without_reference_costs
 from ...display.history import findings
+from ...display.words import contradicts_its_figures
 from ...gates.findings import RULE
 from ...gates.limits import applied_limits, pattern_names
 from ...gates.thresholds import for_case
@@ -22,7 +23,7 @@ from .. import outputs
 from ..data import ReportData
 from ..inputs import CHECK, DETAIL, STATUS
 from ..outputs import Output, caption, chart_or_reason, heading
-from .alarms import FAILED_STATUSES, choice_covers_verdicts, first_lines, row_label, verdict_lines
+from .alarms import FAILED_STATUSES, first_lines, row_label, verdict_lines
 from .measurements import timed_heading
 
 _FAIL = "FAIL"
@@ -36,7 +37,7 @@ def differences(data: ReportData) -> Iterator[Output]:
     if data.comparison is not None:
         yield from timed_heading(data, "Differences")
         comparison = without_reference_costs(data.comparison, data.samples)
-        if choice_covers_verdicts(data):
+        if data.choice_covers_verdicts:
             yield outputs.findings(first_lines(verdict_lines(comparison)))
         yield from _compared(data, comparison)
 
@@ -98,7 +99,15 @@ def conformance(data: ReportData) -> Iterator[Output]:
 def _compared(data: ReportData, comparison: pd.DataFrame) -> Iterator[Output]:
     explanation = _RATIOS if columns.bounds(columns.RATIO)[0] in comparison else "Each ratio to the baseline."
     yield from chart_or_reason("comparison", partial(draw_comparison, comparison, data.samples), explanation)
-    yield outputs.table(comparison)
+    # A paired ratio can differ from the quotient of two plain figures. A page then shows the ratio alone.
+    apart = pd.Series(map(contradicts_its_figures, records(comparison)), comparison.index)
+    figures = (columns.BASELINE_VALUE, columns.VALUE)
+    yield outputs.table(comparison.assign(**{name: comparison[name].mask(apart) for name in figures}))
+    if any(apart):
+        yield caption(
+            "Where a row has no figures, its ratio was taken call by call, under the same load, and is not "
+            "the quotient of the two sides' overall figures."
+        )
     if isinstance(data.baseline, pd.DataFrame) and (stamp := footnote(data.baseline)):
         yield caption(f"The baseline comes from: {stamp}")
 

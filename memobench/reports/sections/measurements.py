@@ -7,8 +7,8 @@ import pandas as pd
 
 from ... import columns, metrics, plot, schema
 from ...analysis.leaks import GROWTH_MB, LEAKING, SOURCE
-from ...analysis.records import records, text_of, without_constant_params
-from ...display import units
+from ...analysis.records import estimate, records, text_of, without_constant_params
+from ...display import names, units
 from ...explorer.details import error_counts
 from ...plot.charts.quality import draw_quality
 from .. import outputs
@@ -68,7 +68,9 @@ def timeline(data: ReportData) -> Iterator[Output]:
 def quality(data: ReportData) -> Iterator[Output]:
     if data.scores:
         yield heading("Quality")
-        explanation = "The mean of each score, with its 95% interval."
+        explanation = " ".join(
+            ["The mean of each score, with its 95% interval.", *map(names.score_meaning, data.scores)]
+        ).strip()
         draw = partial(draw_quality, data.summary, data.scores, data.samples)
         yield from chart_or_reason("quality", draw, explanation)
         yield _estimates(data.summary, data.scores)
@@ -126,7 +128,8 @@ def errors(data: ReportData) -> Iterator[Output]:
     if not data.has_samples or data.samples[schema.OK].all():
         return
     yield heading("Errors")
-    yield caption("The most frequent errors:")
+    withheld = " Their messages may quote your data, so only texts=True and mb.explain show them in full."
+    yield caption("These are the most frequent errors." + withheld * (data.is_evaluation and not data.texts))
     lines = []
     for row in records(without_constant_params(error_counts(data.samples, top=_MOST_ERRORS))):
         cause = ": ".join(filter(None, (text_of(row, schema.ERROR_TYPE), text_of(row, schema.ERROR_MESSAGE))))
@@ -144,15 +147,20 @@ def _amounts(data: ReportData) -> list[str]:
 
 
 def _without(summary: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
-    names = [name for measure in measures for name in (measure, *columns.bounds(measure))]
-    return summary.drop(columns=names, errors="ignore")
+    unwanted = [name for measure in measures for name in (measure, *columns.bounds(measure))]
+    return summary.drop(columns=unwanted, errors="ignore")
+
+
+def _heading(measure: str) -> str:
+    label = names.score_label(measure)
+    return units.metric_heading(measure) if label == measure else label.capitalize()
 
 
 def _estimates(summary: pd.DataFrame, measures: list[str]) -> Output:
     measures = [name for name in measures if name in summary]
     rows = records(without_constant_params(summary.dropna(subset=measures, how="all")))
     cells = {
-        units.metric_heading(name): [units.format_value(name, row[name]) for row in rows] for name in measures
+        _heading(name): [units.format_value(name, *estimate(row, name)) for row in rows] for name in measures
     }
     return outputs.figures({"Case": [*map(row_label, rows)]}, cells)
 
