@@ -70,13 +70,15 @@ def named_files(paths: Iterable[str]) -> set[str]:
     Compiled code reads a file without an event, so one that is merely named counts as read.
     """
     found = set()
-    loaded = {vars(one).get("__file__") for one in list(sys.modules.values()) if type(one) is ModuleType}
-    for path in map(Path, set(paths) - absolute(filter(None, loaded))):
+    for path in map(Path, set(paths)):
         with suppress(OSError, ValueError):
             if path.is_dir():
                 found |= {str(one) for one in path.iterdir() if one.suffix in _WEIGHTS}
             elif path.suffix not in ("", ".log", ".ipynb") and path.is_file() and path.stat().st_size:
                 found.add(str(path))
+    if found:
+        loaded = {vars(one).get("__file__") for one in list(sys.modules.values()) if type(one) is ModuleType}
+        found -= absolute(filter(None, loaded))
     return {name for name in found if file_origin(name) == USER and not name.startswith(_SYSTEM)}
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -135,20 +134,18 @@ def evaluate(
 
         if dry_run:
             return estimate(*planned())
-        runner = None
+        stopped: str | None = "killed"
         try:
             with Journal(folder / JOURNAL) as journal:
                 runner = EvaluationRunner(*planned(), session, remote, provenance, folder)
-                runner.prepare()
-                if progress is not False and (reused := runner.outcome.reuse_text(out)):
-                    print(reused, file=sys.stderr)
-                samples = runner.run(journal, progress)
+                samples, said = runner.run(journal, progress, is_named=named_folder is not None)
+                stopped = runner.outcome.stopped
         finally:
-            if not named_folder and not (runner and runner.outcome.stopped and (folder / JOURNAL).exists()):
+            if not named_folder and not (stopped and (folder / JOURNAL).exists()):
                 shutil.rmtree(folder, ignore_errors=True)
-    for message in (*runner.warnings, *runner.outcome.warnings(samples, None if named_folder else folder)):
+    for message in said:
         warnings.warn(message, MemobenchWarning, stacklevel=2)
-    if runner.outcome.stopped == "interrupt":
+    if stopped == "interrupt":
         raise KeyboardInterrupt  # or a loop would go on to pay for its next evaluation
     return samples
 

@@ -79,12 +79,15 @@ class BuildMemories:
         self._data, self._conversation, self._journal = data, conversation, journal
         self._counter, self._words = counter, words
         self._seen: list[Recalled] = []
+        self._shortened: set[Recalled] = set()
         self._read = cache(self._recalled)
         self._said = cache(lambda position: _folded(conversation.said(position)))
         self.foreign: set[Recalled] = set()  # those that are another conversation's
 
-    def read(self, stored: Iterable[StoredMemory]) -> list[Recalled]:
-        return [*map(self._read, stored)]
+    def read(self, stored: Iterable[StoredMemory], whole: int | None = None) -> list[Recalled]:
+        memories = [*map(self._read, stored)]
+        self._shortened.update(memories[whole:] if whole else ())
+        return memories
 
     def fit(self, memories: Sequence[Recalled], budget: float) -> ReaderContext:
         return fit([*map(_text, memories)], budget, self._counter, map(_tokens, memories))
@@ -115,10 +118,11 @@ class BuildMemories:
 
     def traceable(self) -> tuple[float, int]:
         """Return about how many of the different memories name or hold a turn, and how many there are."""
-        unnamed = [memory.folded for memory in self._seen if not memory.named]
+        seen = [memory for memory in self._seen if memory not in self._shortened]
+        unnamed = [memory.folded for memory in seen if not memory.named]
         sample, turns = unnamed[:: len(unnamed) // _SAMPLE + 1], range(self._conversation.turn_count)
         lost = sum(all(_find(self._said(turn), text) is None for turn in turns) for text in sample)
-        return len(self._seen) - lost / (len(sample) or 1) * len(unnamed), len(self._seen)
+        return len(seen) - lost / (len(sample) or 1) * len(unnamed), len(seen)
 
     def _recalled(self, stored: StoredMemory) -> Recalled:
         conversation = self._conversation

@@ -12,6 +12,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import msgspec
 import pandas as pd
 
 from .. import schema
@@ -29,7 +30,14 @@ from .plan import Attempt, MemoryBuild
 from .samples import Row
 
 EARLIER = "version-1"  # where the results of a folder of that version are kept
-_encode = json.JSONEncoder(separators=(",", ":"), default=float, check_circular=False).encode
+_encoder = msgspec.json.Encoder(enc_hook=float)
+
+
+def _lines(records: Sequence[Mapping[str, object]]) -> bytes:
+    try:
+        return _encoder.encode_lines(records)
+    except UnicodeEncodeError:  # half of a surrogate pair, which only an escape can hold
+        return "".join(f"{json.dumps(record, default=float)}\n" for record in records).encode()
 
 
 def checked_folder(out: object) -> Path:
@@ -144,7 +152,7 @@ class EvaluationFolder:
         return {**kind.header(), "run": self._run}
 
     def _append(self, name: str, records: Sequence[Mapping[str, object]]) -> None:
-        lines = memoryview("".join([f"{_encode(record)}\n" for record in records]).encode())
+        lines = memoryview(_lines(records))
         try:
             while name in self._logs and lines:
                 lines = lines[self._logs[name].write(lines) :]

@@ -162,7 +162,7 @@ class EvaluationPlan:
         full: tuple[list[Recalled], ReaderContext] | None = None
         for question in build.conversation.questions:
             retrieval = self.record(keys[question.id])
-            found = memories.read(retrieval.get("memories", ())) if retrieval else []
+            found = memories.read(retrieval.get("memories", ()), retrieval.get("whole")) if retrieval else []
             failure = failed_ingest if not retrieval else retrieval if "error" in retrieval else None
             if memories.foreign and not memories.foreign.isdisjoint(found):
                 failure = _FOREIGN

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import warnings
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from ..models.session import ModelSession
 from ..progress import Progress
 from .behaviour.plan import BehaviourPlan, CheckRows
 from .builds import BuildRunner
+from .finished import FinishedRun
 from .folder import EARLIER, EvaluationFolder
 from .journal import ANSWER, INGEST, JUDGE, RETRIEVE
 from .judge_check import JudgeTest
@@ -31,8 +34,6 @@ from .tasks import StageTask, TaskQueue
 
 
 class EvaluationRunner:
-    """`prepare` takes in what is already done and pays nothing, and `run` does the rest."""
-
     def __init__(
         self,
         plan: EvaluationPlan,
@@ -58,7 +59,34 @@ class EvaluationRunner:
         self._closed = False
         self.warnings: list[str] = []
 
-    def prepare(self) -> None:
+    def run(
+        self, journal: Journal, progress: bool | None, *, is_named: bool
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """Return the samples, which are also saved, and the warnings. `outcome.stopped` tells of Ctrl-C."""
+        plan, outcome, folder = self._plan, self.outcome, self._folder.path
+        finished = FinishedRun.of(plan, folder, self._provenance, self._session)
+        if stored := finished.stored():
+            samples, record = stored
+            outcome.reused.update(record["reused"])
+            outcome.reused_from, outcome.stopped = dict.fromkeys(one.name for one in plan.participants), None
+        else:
+            self._prepare()
+        if progress is not False and (reused := outcome.reuse_text(folder.name)):
+            print(reused, file=sys.stderr)
+        if stored:
+            return samples, record["warnings"]
+        samples = self._finish(journal, progress)
+        said = [*self.warnings, *outcome.warnings(samples, None if is_named else folder)]
+        # One that did not start, or a prompt that was too long for the server, is tried by the next call.
+        if not (outcome.stopped or outcome.left_out or self._session.unkept_failures):
+            with suppress(MemobenchError):  # a full disk, of which there is a warning already
+                finished.note(self._provenance.run, said)
+                plan.journal.write_to(journal)
+                plan.journal.write_to(None)
+        return samples, said
+
+    def _prepare(self) -> None:
+        """Take in what is already done, and pay for nothing."""
         if outdated := self._plan.journal.outdated:
             self._folder.keep_earlier_results()
             warnings.warn(
@@ -75,8 +103,7 @@ class EvaluationRunner:
             self._troubled = self._systems.troubled(self._needing(RETRIEVE))
             self._check_ready()
 
-    def run(self, journal: Journal, progress: bool | None) -> pd.DataFrame:
-        """Return the samples, which are also saved. After Ctrl-C, `outcome.stopped` says so."""
+    def _finish(self, journal: Journal, progress: bool | None) -> pd.DataFrame:
         plan, outcome = self._plan, self.outcome
         plan.journal.write_to(journal)
         interrupted = False

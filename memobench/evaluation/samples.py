@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from operator import methodcaller
 from typing import Any
 
@@ -69,6 +70,11 @@ class Provenance:
         self.started_at = datetime.now(UTC)
         self.run = f"{self.started_at:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
         self._data, self._environment = data, stamp.environment()
+        self._thread_pools = cache(stamp.thread_pools)
+
+    def source(self) -> list[Any]:
+        """Return what the rows say of the code that made them."""
+        return [self._environment[name] for name in ("commit", "dirty", "version", "shared_ci")]
 
     def samples(self, rows: Sequence[Row], measures: Sequence[str], stopping: str) -> pd.DataFrame:
         commit, dirty = self._environment["commit"], self._environment["dirty"]
@@ -110,7 +116,7 @@ class Provenance:
             "started_at": self.started_at.isoformat(),
             "completed_at": datetime.now(UTC).isoformat(),
             **self._environment,
-            "threads": stamp.thread_pools(),
+            "threads": self._thread_pools(),
             "settings": settings,
             "cases": [{"params": {}, "description": "", "tags": [], **case} for case in cases],
             "evaluation": {"data": self._data.for_stamp(), **evaluation},
