@@ -37,7 +37,9 @@ def trial(root, factor, seed):
     (root / "src/store.py").write_text(STORE.format(remark=f"edit {seed}", factor=factor))
     command = [sys.executable, "-m", "memobench", "against", "bench.py", "--format=json", f"--seed={seed}"]
     started = time.perf_counter()
-    done = subprocess.run(command, cwd=root, stdout=subprocess.PIPE)
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    if not done.stdout:
+        sys.exit(done.stderr)
     took, verdict = time.perf_counter() - started, json.loads(done.stdout)[0]["verdict"]
     if verdict == "worse" and done.returncode != 1:
         sys.exit(f"`memobench against` said worse, and exited with {done.returncode}")
