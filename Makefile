@@ -1,9 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := overhead isolated behaviour journal verdicts peers scale display hot_paths ground_truth \
-	readers result_readers gateway
-# No target of these is a time, so they run side by side.
-UNTIMED_BENCHMARKS := kills hot_paths_memory longmemeval stopping
+BENCHMARKS := overhead isolated behaviour journal verdicts peers scale hot_paths ground_truth gateway
+# These judge counts, memory or growth, which need only one core, so two run at once. The longest are first.
+SIDE_BY_SIDE := kills display hot_paths_memory readers longmemeval result_readers stopping
 
 .PHONY: demo test lint format test-slow test-backends test-browser test-wheel test-newest-python lab bench
 
@@ -47,7 +46,7 @@ lab: .venv/has-test .venv/has-lab
 # Every benchmark runs, and the target fails if any missed a figure. Keep the machine quiet meanwhile.
 bench: .venv/has-test .venv/has-bench
 	$(BIN)/python -m compileall -q memobench
-	$(BIN)/python benchmarks/run.py $(BENCHMARKS) --untimed $(UNTIMED_BENCHMARKS)
+	$(BIN)/python benchmarks/run.py $(BENCHMARKS) --side-by-side $(SIDE_BY_SIDE)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

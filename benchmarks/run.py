@@ -24,14 +24,15 @@ def benchmark(name):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("timed", nargs="*", help="these have the machine to themselves")
-    parser.add_argument(
-        "--untimed", nargs="*", default=[], help="no target of these is a time, so two run at once"
-    )
+    parser.add_argument("alone", nargs="*", help="these have the machine to themselves")
+    parser.add_argument("--side-by-side", nargs="*", default=[], help="two of these run at once")
+    parser.add_argument("--no-audit", action="store_true")
     arguments = parser.parse_args()
-    results = [*map(benchmark, arguments.timed), run("audit", [FOLDER.parent / "scripts" / "audit"])]
+    results = [*map(benchmark, arguments.alone)]
+    if not arguments.no_audit:
+        results.append(run("audit", [FOLDER.parent / "scripts" / "audit"]))
     with ThreadPoolExecutor(2) as pool:
-        results += pool.map(benchmark, arguments.untimed)
+        results += pool.map(benchmark, arguments.side_by_side)
     print("\n| benchmark | seconds | passed |\n|---|---:|---|")
     for name, took, status in results:
         print(f"| {name} | {took:.0f} | {'NO' if status else 'yes'} |")
