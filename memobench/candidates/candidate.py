@@ -178,7 +178,8 @@ def _parts_of(adapter: Any) -> list[Any]:
 
 def _models_of(adapter: object) -> Iterator[Any]:
     for part in _parts_of(adapter):
-        if callable(part) or has_method(part, "embed") or has_method(part, "rerank"):
+        is_model = callable(part) and part is not getattr(adapter, "store", None)  # which may be a factory
+        if is_model or has_method(part, "embed") or has_method(part, "rerank"):
             yield part
         yield from _models_of(part)
 

@@ -83,6 +83,16 @@ def test_an_error_keeps_the_sdks_type(api):
         api.embedder().embed(["tea"])
 
 
+def test_the_factory_of_a_store_needs_no_price():
+    from langchain_core.vectorstores import InMemoryVectorStore
+
+    from memobench.candidates.candidate import candidates_of
+    from memobench.testing import FakeEmbedder
+
+    system = adapters.LangChainMemory(embedder := FakeEmbedder(4), store=InMemoryVectorStore)
+    assert candidates_of({"mine": system}, timeout=None)[0].models == (embedder,)
+
+
 def test_a_format_that_is_refused_is_asked_for_in_words(api):
     api.respond = lambda request: error(400, "response_format: no") if "response_format" in request else None
     form = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"title": "Facts"}}}
