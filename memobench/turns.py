@@ -3,7 +3,7 @@
 from datetime import datetime
 from functools import lru_cache
 
-from .protocols import Chat, Memory, Turn
+from .protocols import Turn
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTHS = (
@@ -38,12 +38,3 @@ def turn_text(turn: Turn, time: datetime | None) -> str:
     '[Monday 8 May 2023] Ann: I moved to Oslo.'
     """
     return dated(f"{turn.speaker}: {turn.text}" if turn.speaker else turn.text, time)
-
-
-def turn_memories(chat: Chat) -> list[Memory]:
-    """Return a memory for each turn. Turns of equal text share one: LangGraph fails on them in a batch."""
-    sources: dict[str, list[str]] = {}
-    for turn in chat.turns:
-        if turn.text.strip():
-            sources.setdefault(turn_text(turn, chat.time), []).append(turn.id)
-    return [Memory(text, tuple(ids)) for text, ids in sources.items()]

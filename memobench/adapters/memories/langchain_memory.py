@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from ...errors import MemobenchError
 from ...protocols import Chat, Embedder, Memory
-from ...turns import turn_memories
 from .library_memory import LibraryMemory, embed_documents, embed_query
+from .pieces import turn_memories
 
 _NAMESPACE = ("memories",)
 _KEY = "memobench_id"

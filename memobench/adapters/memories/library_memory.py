@@ -26,6 +26,27 @@ def embed_query(embedder: Embedder, text: str) -> list[float]:
     return vector
 
 
+def check_embedder(who: str, embedder: object) -> None:
+    if inspect.isclass(embedder) or missing_methods(embedder, Embedder):
+        raise MemobenchError(
+            f"{who} takes an embedder, an object with a method embed(texts) such as "
+            f"mb.adapters.SentenceTransformerEmbedder(), not {_name_of(embedder)}"
+        )
+
+
+def check_model(who: str, model: object) -> None:
+    if inspect.isclass(model) or not callable(model):
+        raise MemobenchError(
+            f"{who}: model is a function from a prompt to a reply, such as "
+            f'mb.adapters.OpenAIChat("gpt-4o-mini"), not {_name_of(model)}'
+        )
+
+
+def check_threshold(who: str, threshold: object) -> None:
+    if not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
+        raise MemobenchError(f"{who}: threshold is from 0 to 1, not {threshold!r}")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class LibraryMemory(Adapter[Live]):
     """A MemorySystem on a library. The models that it is given are borrowed, and never closed."""
@@ -33,11 +54,7 @@ class LibraryMemory(Adapter[Live]):
     embedder: Embedder
 
     def __post_init__(self) -> None:
-        if inspect.isclass(self.embedder) or missing_methods(self.embedder, Embedder):
-            raise MemobenchError(
-                f"{type(self).__name__} takes an embedder, an object with a method embed(texts) such as "
-                f"mb.adapters.SentenceTransformerEmbedder(), not {_name_of(self.embedder)}"
-            )
+        check_embedder(type(self).__name__, self.embedder)
 
     def _search(self, text: str, top_k: int) -> list[Memory]:
         raise NotImplementedError

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...protocols import Chat, Embedder, Memory
-from ...turns import turn_memories
 from .library_memory import LibraryMemory, embed_documents, embed_query
+from .pieces import turn_memories
 
 _LARGEST_BATCH = 2048  # LlamaIndex's limit; its default of 10 would override the embedder's own batching
 

@@ -51,6 +51,7 @@ class McpMemory(Adapter[_Session]):
     """
 
     _libraries = ("mcp",)
+    metered = False  # the server may call models of its own
     server: Server
     _: KW_ONLY
     tools: McpTools

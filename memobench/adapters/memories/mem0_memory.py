@@ -1,31 +1,31 @@
 """mem0's open-source library as a memory system."""
 
 import atexit
+import copy
 import functools
 import importlib.util
-import json
 import logging
 import os
 import shutil
 import sys
 import tempfile
 import threading
-import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import KW_ONLY, dataclass, field
-from datetime import datetime
-from typing import Any
+from contextlib import ExitStack
+from dataclasses import KW_ONLY, InitVar, dataclass, field
+from pathlib import Path
+from typing import Any, Self
 
-from ...errors import MemobenchError, MemobenchWarning
+from ...errors import MemobenchError
 from ...models import calls
 from ...models.replies import check_answered, is_blank
-from ...protocols import Chat, ChatModel, Embedder, Memory
-from ...turns import dated, turn_memories, turn_text
+from ...protocols import Chat, ChatModel, Embedder, Memory, Question
 from ..lifecycle import Model, scratch_folder
-from .library_memory import LibraryMemory, embed_documents, embed_query
+from .drivers.common import FIRST_USER, safe_name
+from .drivers.mem0_driver import CheckedMem0Model, Mem0Driver, close_mem0, open_mem0
+from .library_memory import LibraryMemory, check_model, check_threshold, embed_documents, embed_query
+from .ready import IsolatedMem0
 
-_USER = "user"
 _importing = threading.Lock()
 
 
@@ -59,12 +59,24 @@ class _Mem0Model:
         return reply
 
 
+@dataclass
+class _Mem0Store:
+    """The open library, which `reopen()` replaces for all the users at once."""
+
+    folder: Path
+    model: _Mem0Model
+    memory: Any = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Mem0Memory(LibraryMemory[Any]):
+class Mem0Memory(LibraryMemory[_Mem0Store]):
     """A MemorySystem on mem0 and its local Qdrant, in a scratch folder, with telemetry off.
 
     With no `model` it stores each turn as it is. With one, mem0 extracts facts in one call for each chat,
     and `usage()` counts those calls. `threshold` is the least similarity of a hit; mem0's own is 0.1.
+
+    It uses the mem0 that is installed here. Given a `version` of mem0 or a `python`, it needs none: it then
+    returns a system that runs in an environment of its own, as the other ready systems do.
 
     >>> import memobench as mb
     >>> Mem0Memory(mb.testing.FakeEmbedder(8)).settings()["extracts"]
@@ -75,16 +87,25 @@ class Mem0Memory(LibraryMemory[Any]):
     model: ChatModel | None = None
     _: KW_ONLY
     threshold: float = 0
+    version: InitVar[str | None] = None
+    python: InitVar[str | os.PathLike[str] | None] = None
+    _user: str = field(default=FIRST_USER, init=False)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.model is not None and (isinstance(self.model, type) or not callable(self.model)):
+    def __new__(cls, *arguments: Any, **settings: Any) -> Any:
+        if settings.get("version") is None and settings.get("python") is None:
+            return super().__new__(cls)
+        if cls is not Mem0Memory:
             raise MemobenchError(
-                "Mem0Memory: model is a function from a prompt to a reply, such as "
-                f'mb.adapters.OpenAIChat("gpt-4o-mini"), not {self.model!r}'
+                f"{cls.__name__} is a class of your own, so it takes no version or python; "
+                f'write mb.adapters.Isolated(factory, requires=["mem0ai==VERSION"])'
             )
-        if not 0 <= self.threshold <= 1:
-            raise MemobenchError(f"Mem0Memory: threshold is from 0 to 1, not {self.threshold!r}")
+        return IsolatedMem0(*arguments, **settings)
+
+    def __post_init__(self, *_: object) -> None:
+        super().__post_init__()
+        if self.model is not None:
+            check_model("Mem0Memory", self.model)
+        check_threshold("Mem0Memory", self.threshold)
 
     def settings(self) -> dict[str, Any]:
         """Return the settings, and whether mem0's keyword search and entity matching are installed."""
@@ -94,34 +115,27 @@ class Mem0Memory(LibraryMemory[Any]):
             "entities": _is_installed("spacy"),
         }
 
-    def _open(self, cleanup: ExitStack) -> Any:
-        mem0 = self._import()
+    def _open(self, cleanup: ExitStack) -> _Mem0Store:
+        self._import()
         if isinstance(self.model, Model):
             self.model.clear()
-        folder = scratch_folder(cleanup)
+        store = _Mem0Store(scratch_folder(cleanup), _Mem0Model(self.model))
+        cleanup.callback(lambda: close_mem0(store.memory) if store.memory else None)
+        self._connect(store)
+        return store
+
+    def _connect(self, store: _Mem0Store) -> None:
         # mem0 builds only the clients that it knows. These two are replaced before any use.
-        placeholder = {"provider": "openai", "config": {"api_key": "unused"}}
-        qdrant = {"path": str(folder / "qdrant"), "embedding_model_dims": self._dimensions()}
-        memory = mem0.Memory.from_config(
-            {
-                "vector_store": {"provider": "qdrant", "config": qdrant},
-                "history_db_path": str(folder / "history.db"),
-                "llm": placeholder,
-                "embedder": placeholder,
-            }
-        )
-        cleanup.callback(memory.vector_store.client.close)
-        cleanup.callback(memory.close)
+        memory = store.memory = open_mem0(self._import(), store.folder, self._dimensions(), api_key="unused")
         memory.llm.client.close()
         memory.embedding_model.client.close()
-        memory.llm, memory.embedding_model = _Mem0Model(self.model), _Mem0Embedder(self.embedder)
-        memory.search("memory", filters={"user_id": _USER})  # its first search loads BM25 and spaCy
+        memory.llm, memory.embedding_model = CheckedMem0Model(store.model), _Mem0Embedder(self.embedder)
+        memory.search("memory", filters={"user_id": FIRST_USER})  # its first search loads BM25 and spaCy
         if _is_installed("fastembed") and not getattr(memory.vector_store, "_bm25_encoder", True):
             raise MemobenchError(
                 "mem0 could not load fastembed's BM25 model, and would search without keywords; "
                 "let it download Qdrant/bm25, or uninstall fastembed"
             )
-        return memory
 
     def _import(self) -> Any:
         # mem0 reads both variables once, when it is imported.
@@ -142,47 +156,45 @@ class Mem0Memory(LibraryMemory[Any]):
         logging.getLogger("mem0.utils.spacy_models").addFilter(_not_in_settings)
         return mem0
 
+    @property
+    def _driver(self) -> Mem0Driver:
+        return Mem0Driver(self._live.memory, self.model is not None, self.threshold, self._user)
+
+    @property
+    def store_folder(self) -> Path:
+        """The folder of mem0's files."""
+        return self._live.folder
+
     def remember(self, chat: Chat) -> None:
-        memory = self._live
-        # The library refuses `timestamp=`, so the date goes in the text and in the metadata.
-        created: dict[str, Any] = {"created_at": chat.time.isoformat()} if chat.time else {}
-        if self.model is None:
-            for each in turn_memories(chat):
-                metadata = {"sources": list(each.sources), **created}
-                memory.add(each.text, user_id=_USER, metadata=metadata, infer=False)
-            return
-        messages = [
-            {
-                "role": "assistant" if turn.role == "assistant" else "user",
-                "content": turn_text(turn, chat.time),
-            }
-            for turn in chat.turns
-            if turn.text.strip()
-        ]
-        if not messages:
-            return
-        # Its prompt resolves "yesterday" against an observation date, which it takes to be today.
-        note = chat.time and f"The Observation Date of the new messages is {chat.time:%Y-%m-%d}, not today."
-        metadata = {"sources": [chat.id], "chat_time": created.get("created_at"), **created}
-        added = memory.add(messages, user_id=_USER, metadata=metadata, prompt=note)["results"]
-        if not added and not _is_readable(memory.llm.replies[-1]):
-            cut = getattr(memory.llm.replies[-1], "truncated", False)
-            warnings.warn(
-                "mem0 could not read its model's reply, and stored nothing of that chat; "
-                + ("raise the model's max_tokens" if cut else "choose a model that can write JSON"),
-                MemobenchWarning,
-                stacklevel=2,
-            )
+        """Take in one chat, in pieces if it is too long to embed."""
+        self._driver.remember(chat)
 
     def _search(self, text: str, top_k: int) -> list[Memory]:
-        found = self._live.search(text, top_k=top_k, filters={"user_id": _USER}, threshold=self.threshold)
-        return [_memory(each) for each in found["results"]]
+        return self._driver.retrieve(Question(text), top_k)
+
+    def forget(self, chat_id: str) -> None:
+        """Delete the memories that came from a chat."""
+        self._driver.forget(chat_id)
+
+    def for_user(self, name: str) -> Self:
+        """Return this store as another user sees it."""
+        other = copy.copy(self)
+        object.__setattr__(other, "_user", safe_name(name))
+        return other
+
+    def reopen(self) -> Self:
+        """Close mem0, and open it again on the same files."""
+        store = self._live
+        close_mem0(store.memory)
+        store.memory = None
+        self._connect(store)
+        return self
 
     def usage(self) -> dict[str, float | None]:
         """Return the totals of the model's calls, with None for what it does not report."""
         if self.model is None:
             return super().usage()
-        replies = [] if self._link.live is None else list(self._live.llm.replies)
+        replies = [] if self._link.live is None else list(self._live.model.replies)
         totals: dict[str, float | None] = {"llm_calls": len(replies)}
         for name in ("input_tokens", "output_tokens", "cost_usd"):
             values = [getattr(reply, name, None) for reply in replies]
@@ -190,25 +202,6 @@ class Mem0Memory(LibraryMemory[Any]):
         if not replies:
             totals["cost_usd"] = self.model.cost(0, 0) if hasattr(self.model, "cost") else None
         return totals
-
-
-def _memory(found: Mapping[str, Any]) -> Memory:
-    """Return a hit as a Memory. An extracted fact gets its chat's date, which a stored turn already has."""
-    time = found["metadata"].get("chat_time")
-    text = dated(found["memory"], datetime.fromisoformat(time) if time else None)
-    return Memory(text, tuple(found["metadata"]["sources"]))
-
-
-def _is_readable(reply: str) -> bool:
-    """Tell a reply with no new facts from one that mem0 could not parse: both store nothing, silently."""
-    from mem0.memory.utils import extract_json, remove_code_blocks
-
-    with suppress(ValueError, TypeError, KeyError):
-        return all(
-            each["text"]
-            for each in json.loads(extract_json(remove_code_blocks(reply)), strict=False)["memory"]
-        )
-    return False
 
 
 def _is_installed(module: str) -> bool:

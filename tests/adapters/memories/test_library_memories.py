@@ -237,6 +237,11 @@ def test_mem0_takes_any_function_and_leaves_unknown_usage_missing():
         ("Sure! Ann likes tea.", "can write JSON"),
         (Reply(FACTS[:25], truncated=True), "max_tokens"),
         ('{"facts": ["tea"]}', "JSON"),
+        ('{"memory": ["tea"]}', "JSON"),
+        ('{"memory": "tea"}', "JSON"),
+        ('{"memory": {"text": "tea"}}', "JSON"),
+        ('{"memory": [{"text": ["tea"]}, null, 7]}', "JSON"),
+        ('["tea"]', "JSON"),
     ],
 )
 def test_a_reply_that_mem0_cannot_read_is_a_warning(reply, remedy):
@@ -245,6 +250,41 @@ def test_a_reply_that_mem0_cannot_read_is_a_warning(reply, remedy):
         pytest.warns(MemobenchWarning, match=remedy),
     ):
         memory.remember(chat("I love tea"))
+
+
+@backend
+def test_the_facts_that_mem0_can_read_are_kept_beside_those_that_it_cannot():
+    reply = json.dumps({"memory": ["Owns a cat", {"text": "Ann drinks tea"}]})
+    with Mem0Memory(FakeEmbedder(), lambda prompt: reply) as memory:
+        with pytest.warns(MemobenchWarning, match="part of that chat"):
+            memory.remember(chat("I love tea"))
+        assert [each.text for each in memory.retrieve(TEA, 5)] == [
+            "[Monday 8 May 2023, 13:56] Ann drinks tea"
+        ]
+
+
+@backend
+@pytest.mark.parametrize("texts", [["Stir the pot well. " * 60] * 40, ["Stir. " * 9000], ["搅" * 20_000]])
+@pytest.mark.parametrize("system", [*SYSTEMS, functools.partial(Mem0Memory, model=lambda prompt: FACTS)])
+def test_no_chat_or_turn_is_too_long_to_embed(system, texts):
+    embedder = AsyncEmbedder()
+    with system(embedder) as memory:
+        memory.remember(chat(*texts, "The end"))
+    embedded = embedder.documents + embedder.queries
+    assert max(len(text.encode()) for text in embedded) < 2 * 8192 + 500  # mem0 adds each message's role
+    assert any("The end" in text for text in embedded)
+
+
+@backend
+def test_mem0_forgets_keeps_users_apart_and_reopens():
+    with Mem0Memory(FakeEmbedder(64)) as memory:
+        memory.remember(chat(*(f"Who drinks tea {number}" for number in range(25)), id="a"))
+        memory.remember(chat("Who drinks tea", id="b"))
+        memory.for_user("Bo Li").remember(chat("Who drinks tea", id="a"))
+        memory.forget("a")
+        again = memory.reopen()
+        found = [one.retrieve(TEA, 50) for one in (again, again.for_user("Bo Li"), again.for_user("Cy"))]
+    assert [[each.sources for each in memories] for memories in found] == [[("b0",)], [("a0",)], []]
 
 
 @backend
