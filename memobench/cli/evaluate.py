@@ -10,19 +10,18 @@ import click
 from ..errors import MemobenchError
 from .options import (
     RESULTS,
-    candidate_option,
     check_baseline,
     dask_client,
     default_place,
     format_option,
-    load_factory,
 )
+from .systems import MODEL_FORMS, SystemOptions, system_options
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_MODEL_FORMS = "openai:NAME, transformers:NAME or module:function"
+_SYSTEM_OPTIONS = ("model", "embedder", "base_url", "price", "embedder_price", "python", "postgres")
 
 
 @click.command()
@@ -36,7 +35,7 @@ _MODEL_FORMS = "openai:NAME, transformers:NAME or module:function"
 @click.option(
     "--checks", type=int, metavar="N", help="The scenarios' checks of each behaviour. [default: 20]"
 )
-@candidate_option
+@system_options
 @click.option(
     "--control",
     "controls",
@@ -44,7 +43,7 @@ _MODEL_FORMS = "openai:NAME, transformers:NAME or module:function"
     metavar="NAME",
     help='"no memory", "bm25", "gold evidence", "full context" or "none"; repeatable. [default: the first 3]',
 )
-@click.option("--reader", metavar="MODEL", help=f"{_MODEL_FORMS}. Without one, only evidence is scored.")
+@click.option("--reader", metavar="MODEL", help=f"{MODEL_FORMS}. Without one, only evidence is scored.")
 @click.option("--judge", metavar="MODEL", help="Labels the reader's answers.")
 @click.option("--base-url", metavar="URL", help="An OpenAI-compatible server, for the openai: models.")
 @click.option("--price", type=(float, float), metavar="IN OUT", help="Theirs, in USD per million tokens.")
@@ -78,10 +77,8 @@ def evaluate(
     max_questions: int | None,
     behaviours: tuple[str, ...],
     checks: int | None,
-    candidates: dict[str, Any],
+    entries: tuple[str, ...],
     controls: tuple[str, ...],
-    base_url: str | None,
-    price: tuple[float, float] | None,
     dask: str | None,
     out: Path | None,
     baseline: str | None,
@@ -102,6 +99,10 @@ def evaluate(
     from ..files.text import read_text
     from .output import echo_frame
 
+    named = SystemOptions(
+        settings["reader"], settings["judge"], **{name: settings.pop(name) for name in _SYSTEM_OPTIONS}
+    )
+    candidates = named.candidates(entries)
     chats: corpora.Conversations | corpora.Scenarios
     if data == Path("scenarios") and not (questions and data.exists()):
         if questions or errata or max_conversations or max_questions:
@@ -126,11 +127,7 @@ def evaluate(
         )
     wanted = [name for name in controls if name != "none"] if controls else None
     check_baseline(baseline, [*candidates, *chosen_controls(wanted, as_data(chats), [*candidates])])
-    references = {role: settings[role] for role in ("reader", "judge") if settings[role]}
-    if (base_url or price) and not any(one.startswith("openai:") for one in references.values()):
-        raise MemobenchError("--base-url and --price are for an openai: model; add --reader openai:NAME")
-    models = {one: _model(one, base_url, price) for one in set(references.values())}
-    settings |= {role: models[one] for role, one in references.items()}
+    settings |= {role: named.chat_model(settings[role]) for role in ("reader", "judge")}
     settings |= {
         name: read_text(path) for name in ("reader_prompt", "judge_prompt") if (path := settings[name])
     }
@@ -154,19 +151,6 @@ def demo_evaluation(out: Path, output_format: str) -> None:
     everyone = [*candidates, "no memory", "bm25", "gold evidence"]
     samples = api.evaluate(candidates, chats, out=out, context_tokens=200, fresh=everyone)
     _present(samples, out, None, output_format, report=True)
-
-
-def _model(reference: str, base_url: str | None, price: tuple[float, float] | None) -> Any:
-    from .. import adapters
-
-    provider, _, name = reference.partition(":")
-    if not name:
-        raise MemobenchError(f'"{reference}" names no model; write {_MODEL_FORMS}')
-    if provider == "openai":
-        return adapters.OpenAIChat(name, base_url=base_url, price=price)
-    if provider == "transformers":
-        return adapters.TransformersChat(name)
-    return load_factory(reference)
 
 
 def _present(
