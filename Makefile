@@ -4,7 +4,7 @@ BENCHMARKS := overhead isolated behaviour journal verdicts peers scale hot_paths
 # These judge counts, memory or growth, which need only one core, so two run at once. The longest are first.
 SIDE_BY_SIDE := kills display hot_paths_memory readers longmemeval result_readers stopping
 
-.PHONY: demo test lint format test-slow test-backends test-browser test-wheel test-newest-python lab bench
+.PHONY: demo test lint format test-slow test-backends test-systems test-browser test-wheel test-newest-python lab bench
 
 demo: .venv/has-core
 	$(BIN)/memobench demo
@@ -30,6 +30,9 @@ format: .venv/has-lint
 
 test-backends: .venv/has-backends
 	scripts/test-backends -q
+
+test-systems: .venv/has-backends
+	scripts/test-systems -q -n 2 --dist loadgroup
 
 test-browser: .venv/has-test .venv/has-browser
 	$(BIN)/pytest -q -m browser tests/browser
