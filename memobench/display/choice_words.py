@@ -176,7 +176,9 @@ def _sureness(ranking: Ranking) -> Iterator[str]:
         ]:
             yield f"{_names(alike)} would {'be as fast' if _by_time(ranking) else 'do as well'}"
         if close := [one for one in ranking.open_rivals if not one.exclusion]:
-            yield f"The lead over {_names(close)} is not certain{_remedy(close, metric)}"
+            is_level = all(one.against_chosen.get(metric, {}).get(columns.DIFFERENCE) == 0 for one in close)
+            lead = "It ties with {}, so the choice" if is_level else "The lead over {}"
+            yield f"{lead.format(_names(close))} is not certain{_remedy(close, metric)}"
     if unknown := [one for one in ranking.open_rivals if one.exclusion]:
         yield f"The choice is not certain, since {_excluded(unknown[0], ranking)}"
     for result in chosen.limits:
