@@ -192,7 +192,8 @@ def _remedy(close: Sequence[Standing], metric: str) -> str:
     if far := next((note for note in found if note.code == Code.NEEDS_FAR_MORE), None):
         return f": it is so small that far more {far.values['units']} would be needed to settle it"
     if few := next((note for note in found if note.code == Code.TOO_FEW_QUESTIONS), None):
-        return f": about {few.values['needed']:,} questions in all would show whether they are the same"
+        asked = "checks" if metric == schema.PASSED else "questions"
+        return f": about {few.values['needed']:,} {asked} in all would show whether they are the same"
     remedies = [note for note in found if note.code in _REMEDIES]
     hardest = max(remedies, key=lambda note: note.values.get("more", 0), default=None)
     return f": {notes.say(hardest)}" if hardest else ""

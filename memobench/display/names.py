@@ -35,7 +35,7 @@ _SCORES: Final = {
     ),
     schema.PASSED: ScoreWords(
         "checks passed",
-        "the share of the checks that a system offers which it passed",
+        "a share of the checks that a system offers, but a choice goes by how many it passed in all",
         "passed {} of the checks",
     ),
 }

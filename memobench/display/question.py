@@ -78,8 +78,8 @@ def answer_lines(explained: pd.DataFrame) -> Iterator[list[str]]:
             )
             for text in _texts(row, name)[:_TEXTS_PRINTED]
         )
-        steps = (f"  {line}" for line in text_of(row, explain.STEPS).splitlines())
-        yield [*map(plain, (f"{who}: {outcome}", *fields, *steps))]
+        steps = [f"  {line}" for line in text_of(row, explain.STEPS).splitlines()]
+        yield [*map(plain, (f"{who}: {outcome}", *(steps or fields)))]
 
 
 def _texts(row: Row, column: str) -> list[str]:

@@ -26,12 +26,22 @@ from .inputs import ConformanceLike, FrameLike
 from .notebook import MARK
 from .outputs import Output
 from .parameters import check_injected
-from .sections import candidates, causes, evaluation, judgements, measurements, provenance, summary
+from .sections import (
+    behaviours,
+    candidates,
+    causes,
+    evaluation,
+    judgements,
+    measurements,
+    provenance,
+    summary,
+)
 
 SECTIONS: Final[dict[str, Callable[[ReportData], Iterable[Output]]]] = {
     "verdict": summary.verdict,
     "gate": summary.gate,
     "overview": summary.overview,
+    "behaviours": behaviours.behaviours,
     "candidates": candidates.candidates,
     "categories": candidates.categories,
     "controls": evaluation.controls,
@@ -58,7 +68,7 @@ SECTIONS: Final[dict[str, Callable[[ReportData], Iterable[Output]]]] = {
 }
 
 # On the page, every other section is folded under its heading.
-OPEN: Final = ("verdict", "gate", "overview", "causes")
+OPEN: Final = ("verdict", "gate", "overview", "behaviours", "causes")
 
 
 class Report:

@@ -147,7 +147,7 @@ class CheckRows(EvaluationRows):
         build, check = attempt.build, attempt.retrieval or {}
         row = self._of_system(build, self._plan.record(build.key)) if check or attempt.failure else {}
         row |= {name: row[name] / len(build.conversation.questions) for name in USAGE if row.get(name)}
-        row.pop(schema.RETRY_CALLS, None)
+        row = {name: row[name] for name in row.keys() - {schema.RETRY_CALLS, schema.START_MS}}  # the store's
         times = check.get("retrieve_ms") or [None]
         row |= {schema.DURATION_MS: times[-1], schema.PENDING: not (check or attempt.failure)}
         row[schema.PASSED] = None if check.get("passed") is None else float(check["passed"])

@@ -1,6 +1,7 @@
 """Systems by behaviours, as a grid."""
 
 import math
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -39,11 +40,13 @@ def behaviours(samples: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             for y, behaviour in enumerate(names):
                 share = estimate(row, schema.passed_column(behaviour))[0]
                 _cell(panel, x, y, share, result_text(row, behaviour), len(systems))
-        width = max(70 // len(systems), 6)
-        panel.set_xticks(range(len(systems)), wrapped([*systems], width), parse_math=False)
         panel.set_yticks(range(len(names)), names)
         panel.set(xlim=(-0.5, len(systems) - 0.5), ylim=(len(names) - 0.5, -0.5))
         panel.tick_params(length=0, labelcolor=INK, labelsize=9, labeltop=True, labelbottom=False)
+        slanted: dict[str, Any] = {"rotation": 30, "ha": "left", "rotation_mode": "anchor"}
+        fits = len(systems) <= 4 or max(map(len, systems)) * len(systems) <= 50
+        labels = wrapped([*systems], max(70 // len(systems), 20))
+        panel.set_xticks(range(len(systems)), labels, parse_math=False, **({} if fits else slanted))
         panel.grid(False)
         panel.spines[:].set_visible(False)
     return canvas.ax
@@ -58,7 +61,8 @@ def _cell(panel: Axes, x: int, y: int, share: float, text: str, across: int) -> 
         colour, alpha = VERDICT_COLOURS[columns.WORSE], 0.6 - 0.35 * share
     panel.add_patch(Rectangle((x - 0.485, y - 0.46), 0.97, 0.92, facecolor=colour, alpha=alpha, linewidth=0))
     figure, _, interval = text.partition(" (")
-    size, ink = min(9, 85 / across), MUTED if math.isnan(share) else INK
+    figure = figure.replace(" ", "\n") if across > 4 else figure
+    size, ink = min(9, 70 / across), MUTED if math.isnan(share) else INK
     panel.text(x, y - 0.15 * bool(interval), figure, fontsize=size, color=ink, ha="center", va="center")
     if interval:
         panel.text(x, y + 0.25, interval[:-1], fontsize=0.75 * size, color=ink, ha="center", va="center")

@@ -11,6 +11,8 @@ import memobench as mb
 from memobench.candidates.timeouts import CallTimeoutError
 from memobench.cli import main
 from memobench.errors import MemobenchError, MemobenchWarning
+from memobench.reports import Report
+from memobench.reports.sections.behaviours import behaviours
 from tests.evaluation.behaviour import stores
 
 FEW = mb.corpora.scenarios(["update", "forget", "isolation"], n=10)
@@ -69,6 +71,11 @@ def test_the_table_has_intervals_and_says_what_is_not_offered(samples):
     assert lines[0].startswith("leaky fails checks of isolation. single does not offer isolation")
     texts = [text.get_text() for text in mb.plot.behaviours(samples).texts]
     assert (texts.count("not offered"), texts.count("0–31%")) == (1, 1)
+
+
+def test_a_report_draws_the_table(samples):
+    shown = list(behaviours(Report(samples)._data))
+    assert any("not offered" in output.data.get("image/svg+xml", "") for output in shown)
 
 
 @pytest.mark.parametrize(("name", "passes"), [("sound", True), ("leaky", False), ("single", False)])
