@@ -11,11 +11,12 @@ from ..errors import MemobenchError, MemobenchWarning
 from ..files.atomic import cannot_write
 from ..version import __version__
 from .against import against
+from .demo import demo
 from .evaluate import evaluate
 from .gating import baseline, check
 from .history import history
 from .hot_paths import hot_paths
-from .measuring import demo, doctor, retrieval, run
+from .measuring import doctor, retrieval, run
 from .reporting import report, template
 from .results import choose, compare, explain, show
 

@@ -43,13 +43,20 @@ _SYSTEM_OPTIONS = ("model", "embedder", "base_url", "price", "embedder_price", "
     metavar="NAME",
     help='"no memory", "bm25", "gold evidence", "full context" or "none"; repeatable. [default: the first 3]',
 )
-@click.option("--reader", metavar="MODEL", help=f"{MODEL_FORMS}. Without one, only evidence is scored.")
+@click.option("--reader", metavar="MODEL", help=f"{MODEL_FORMS}. Without one, the context is scored.")
 @click.option("--judge", metavar="MODEL", help="Labels the reader's answers.")
 @click.option("--base-url", metavar="URL", help="An OpenAI-compatible server, for the openai: models.")
 @click.option("--price", type=(float, float), metavar="IN OUT", help="Theirs, in USD per million tokens.")
 @click.option("--reader-prompt", type=_FILE, help="A template in place of ours.")
 @click.option("--judge-prompt", type=_FILE, help="A template in place of ours.")
-@click.option("--context-tokens", type=int, default=2000, show_default=True, help="The reader's budget.")
+@click.option(
+    "--context-tokens",
+    type=int,
+    multiple=True,
+    default=[2000],
+    show_default=True,
+    help="The reader's budget; repeat it to try several.",
+)
 @click.option("--top-k", type=int, default=50, show_default=True, help="The memories asked for.")
 @click.option("--repeats", type=int, default=1, show_default=True, help="Build each memory this often.")
 @click.option("--until", type=click.Choice(["verdict"]), help="Stop a candidate once it is surely worse.")
@@ -65,7 +72,11 @@ _SYSTEM_OPTIONS = ("model", "embedder", "base_url", "price", "embedder_price", "
     type=click.Path(file_okay=False, path_type=Path),
     help=f"The folder of the journal, samples and report. [default: {RESULTS}/evaluate]",
 )
-@click.option("--baseline", metavar="NAME", help="The candidate to compare with. [default: bm25]")
+@click.option(
+    "--baseline",
+    metavar="NAME",
+    help="Print how each candidate compares with this one, in place of the choice.",
+)
 @click.option("--report/--no-report", default=True, help="Write a report into the folder.")
 @format_option
 def evaluate(
@@ -140,19 +151,6 @@ def evaluate(
         _present(frame, out, baseline, output_format, report=report)
 
 
-def demo_evaluation(out: Path, output_format: str) -> None:
-    """Evaluate a retriever and the controls on the sample conversations, with no model."""
-    from ..adapters.memories.sqlite_memory import SqliteMemory
-    from ..corpora import sample_conversations
-    from ..evaluation import api
-
-    # These conversations are short, so only a small budget tells retrievers apart.
-    candidates, chats = {"unstemmed": SqliteMemory(tokenizer="unicode61")}, sample_conversations()
-    everyone = [*candidates, "no memory", "bm25", "gold evidence"]
-    samples = api.evaluate(candidates, chats, out=out, context_tokens=200, fresh=everyone)
-    _present(samples, out, None, output_format, report=True)
-
-
 def _present(
     samples: pd.DataFrame, out: Path, baseline: str | None, output_format: str, *, report: bool
 ) -> None:
@@ -160,15 +158,15 @@ def _present(
     from .output import echo_run, has_rivals
 
     aside = output_format != "text"
-    if baseline is None and samples[schema.CANDIDATE].eq("bm25").any():
+    if output_format == "json" and baseline is None and samples[schema.CANDIDATE].eq("bm25").any():
         baseline = "bm25"
+    finished = not samples[schema.STOPPING].eq(schema.UNFINISHED).any()
     # A run that its cap stopped at once has nothing to sum up.
     measured = samples[schema.DURATION_MS].notna() & samples[schema.CASE].ne(schema.EVALUATE_INGEST)
-    finished = not samples[schema.STOPPING].eq(schema.UNFINISHED).any()
-    if shown := finished or measured.groupby(samples[schema.CANDIDATE], observed=True).any().all():
+    if finished or measured.groupby(samples[schema.CANDIDATE], observed=True).any().all():
         echo_run(samples, baseline, output_format)
     click.echo(f"\nSamples: {out}", err=aside)
-    if report and shown:
+    if report:
         from ..reports import render
 
         # In a folder of its own, which can be published without the journal's texts.

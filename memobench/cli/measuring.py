@@ -1,4 +1,4 @@
-"""`memobench demo`, `retrieval`, `run` and `doctor`."""
+"""`memobench retrieval`, `run` and `doctor`."""
 
 from __future__ import annotations
 
@@ -24,8 +24,6 @@ from .options import (
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..corpora.corpus import Corpus
-
 TOKENIZERS = {"porter": "porter unicode61", "plain": "unicode61", "trigram": "trigram"}
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -35,22 +33,6 @@ baseline_option = click.option(
 resume_option = click.option(
     "--resume", is_flag=True, help="Go on with a run that was killed or interrupted."
 )
-
-
-@click.command()
-@click.option("--out", type=_FOLDER, help=f"The report's folder. [default: {RESULTS}/demo]")
-@run_options(processes=6)
-@format_option
-def demo(out: Path | None, output_format: str, **settings: Any) -> None:
-    """Compare two tokenizers on the sample corpus, evaluate a memory system, and write reports."""
-    from ..corpora import sample
-    from .evaluate import demo_evaluation
-
-    out = out or default_place("demo")
-    _retrieval(sample(), _tokenizers(["porter", "plain"]), 10, None, out, output_format, settings)
-    if output_format != "json":  # the output must stay one document
-        click.echo("\nA memory system and the controls, on the sample conversations:\n")
-        demo_evaluation(out / "evaluation", output_format)
 
 
 @click.command()
@@ -85,16 +67,18 @@ def retrieval(
     **settings: Any,
 ) -> None:
     """Compare retrievers on a judged CORPUS (BEIR, LoCoMo or LongMemEval), and write a report."""
+    from .. import workloads
     from ..corpora import load
+    from ..experiment.api import run as measure
 
-    everyone = _tokenizers(tokenizers or ([] if candidates else ["porter", "plain"])) | candidates
+    everyone = tokenizers_named(tokenizers or ([] if candidates else ["porter", "plain"])) | candidates
     check_baseline(baseline, everyone)
     judged = load(corpus, split=split)
+    saved = (out or default_place("retrieval")) / "samples.parquet"
     with dask_client(dask) as executor:
         settings["executor"] = executor
-        _retrieval(
-            judged, everyone, top_k, baseline, out or default_place("retrieval"), output_format, settings
-        )
+        samples = measure(workloads.retrieval(everyone, judged, top_k), save_to=saved, **settings)
+    _present(samples, saved, baseline, saved.parent, output_format)
 
 
 @click.command()
@@ -131,7 +115,7 @@ def run(
     _present(samples, save, baseline, out, output_format)
 
 
-def _tokenizers(names: Iterable[str]) -> dict[str, Any]:
+def tokenizers_named(names: Iterable[str]) -> dict[str, Any]:
     from ..adapters.memories.sqlite_memory import SqliteMemory
 
     return {name: SqliteMemory(tokenizer=TOKENIZERS[name]) for name in names}
@@ -147,22 +131,6 @@ def _default_for(file: Path, *, resume: bool) -> Path:
     if journals:
         return journals[-1].with_suffix("")
     return default_place(f"{file.stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}.parquet")
-
-
-def _retrieval(
-    corpus: Corpus,
-    candidates: dict[str, Any],
-    top_k: int,
-    baseline: str | None,
-    out: Path,
-    output_format: str,
-    settings: dict[str, Any],
-) -> None:
-    from .. import workloads
-    from ..experiment.api import run as measure
-
-    suite, saved = workloads.retrieval(candidates, corpus, top_k), out / "samples.parquet"
-    _present(measure(suite, save_to=saved, **settings), saved, baseline, out, output_format)
 
 
 def _present(

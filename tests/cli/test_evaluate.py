@@ -33,6 +33,15 @@ def test_with_no_model_the_evidence_is_scored_against_bm25(invoke):
     assert [*samples["candidate"].unique()] == ["mine", "no memory", "bm25", "gold evidence"]
 
 
+def test_the_choice_comes_first_and_names_a_budget(invoke):
+    done = invoke(*SMALL, "--no-report", "--context-tokens", "50", "--context-tokens", "400")
+    assert (done.output.startswith("Choose "), "400" in done.output.splitlines()[0]) == (True, True), (
+        done.output
+    )
+    assert "Verdict" not in done.output
+    assert "Verdict" in invoke(*SMALL, "--no-report", "--baseline", "bm25").output
+
+
 def test_a_dry_run_prints_the_calls_to_come(invoke, tmp_path):
     done = invoke(
         *SMALL, "--control", "none", "--reader", "priced_models:reader", "--dry-run", "--format", "json"
@@ -48,7 +57,7 @@ def test_a_run_that_its_cap_stops_exits_with_1_and_the_next_goes_on(invoke, cap)
     stopped = invoke(*arguments, "--max-cost-usd", cap)
     assert (stopped.exit_code, "max_cost_usd" in stopped.stderr) == (1, True), stopped.output
     resumed = invoke(*arguments)
-    assert (resumed.exit_code, "Reused from" in resumed.stderr) == (0, True), resumed.output
+    assert (resumed.exit_code, "Reusing from" in resumed.stderr) == (0, True), resumed.output
 
 
 @pytest.mark.parametrize(

@@ -29,11 +29,13 @@ def memobench(*arguments):
 
 
 @pytest.mark.slow
-def test_the_demo_gives_verdicts_and_a_report_that_git_ignores(repository):
+def test_the_demo_fits_a_screen_with_its_choice_first_and_writes_reports_that_git_ignores(repository):
     result = memobench("demo", "--processes", 2, "--iterations", 1)
     assert result.exit_code == 0
-    assert "retrieves worse" in result.output
-    assert "Report: memobench-results/demo/report.html" in result.output
+    lines = result.output.splitlines()
+    assert (len(lines) <= 40, max(map(len, lines)) <= 100, lines[0][:7]) == (True, True, "Choose ")
+    assert "isolation" in result.output
+    assert "memobench-results/demo/report.html" in lines[-1]
     assert (repository.root / "memobench-results/demo/report.html").is_file()
     assert set(mb.load("memobench-results/demo/samples.parquet")["process"]) == {0, 1}
     assert "gold evidence" in result.output
@@ -166,10 +168,10 @@ def test_ctrl_c_ends_the_command_and_resume_finds_its_run(tmp_path, monkeypatch)
     assert (len(before), len(after), set(after["run"])) == (200, 400, set(before["run"]))
 
 
-def test_ctrl_c_in_the_demo_does_not_go_on_to_its_evaluation(tmp_path, monkeypatch):
+def test_ctrl_c_in_the_demo_does_not_go_on_to_its_next_part(tmp_path, monkeypatch):
     def press(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(mb.adapters.SqliteMemory, "search", press)
     assert memobench("demo", "--processes", 0, "--out", tmp_path).exit_code != 0
-    assert not (tmp_path / "evaluation").exists()
+    assert not (tmp_path / "behaviour").exists()
