@@ -1,17 +1,39 @@
 """What `mb.evaluate` adds to the calls that it makes, and what it gains by making them at once."""
 
 import argparse
+import subprocess
+import sys
 import tempfile
 import time
 import warnings
 from functools import partial
 
-from harness import Figure, at_least, at_most, finish, in_turns, seconds
+from harness import Figure, Ratio, at_least, at_most, finish, in_turns, seconds
 
 import memobench as mb
 from memobench.turns import turn_text
 
 TOP_K, REPEATS = 50, 4
+# The peak of the whole process, the interpreter included. A child's ru_maxrss would start at its parent's.
+LARGE = """
+import re, sys, warnings, memobench as mb
+from dataclasses import replace
+warnings.simplefilter("ignore")
+one = mb.corpora.conversations(sys.argv[1])
+chats = {
+    f"{name}/{n}": [replace(c, turns=[replace(t, text=f"{t.text} {n}") for t in c.turns]) for c in held]
+    for n in range(10) for name, held in one.conversations.items()
+}
+asked = [
+    replace(q, id=f"{q.id}/{n}", conversation=f"{q.conversation}/{n}")
+    for n in range(10) for q in one.questions
+]
+asked += [replace(q, id=f"{q.id}+") for q in asked[: 20_000 - len(asked)]]
+asked[0] = replace(asked[0], text=f"{asked[0].text} {sys.argv[3]}")
+mb.evaluate({}, replace(one, conversations=chats, questions=asked), out=sys.argv[2], progress=False)
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print(f"{len(chats)} conversations, {len(asked):,} questions, three controls;{peak}")
+"""
 
 
 def bare_loop(data):
@@ -57,11 +79,30 @@ def overhead(data, rounds):
     answered, wanted = int((asked["ok"] & asked["duration_ms"].notna()).sum()), len(data.questions)
     yield Figure("questions retrieved for", f"{answered:,}", f"{wanted:,}", answered == wanted)
 
-    _, ours, bare = in_turns(
-        lambda: seconds(lambda: evaluated(data)), lambda: seconds(lambda: bare_loop(data)), rounds
+    again = []
+
+    def first_time():
+        with tempfile.TemporaryDirectory() as out:
+            call = partial(mb.evaluate, {}, data, controls=["bm25"], top_k=TOP_K, out=out, progress=False)
+            first = seconds(call)
+            again.append(seconds(call) / first)
+        return first
+
+    ratio, ours, bare = in_turns(first_time, lambda: seconds(lambda: bare_loop(data)), rounds)
+    yield at_most(
+        "bm25 with no reader, over a bare loop", ratio, 1.2, detail=f"{ours:.2f} s and {bare:.2f} s"
     )
-    limit = round(max(1.5 * bare, bare + 5), 1)
-    yield at_most("bm25 with no reader", ours, limit, " s", f"a bare loop: {bare:.2f} s")
+    yield at_most("the same call again, over the first", Ratio(again), 0.1)
+
+
+def memory(path):
+    """Evaluate LoCoMo ten times over, under other names. Then take it up again with a question changed."""
+    with tempfile.TemporaryDirectory() as out:
+        for step in ("the first call", "resuming"):
+            size, peak_kb = subprocess.check_output(
+                [sys.executable, "-c", LARGE, path, out, step], text=True
+            ).split(";")
+            yield at_most(f"peak memory of {step}", int(peak_kb) / 1024, 600, " MB", size)
 
 
 def speed_up(questions):
@@ -88,13 +129,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("locomo", help="the path of locomo10.json")
     parser.add_argument("--conversations", type=int, help="draw this many of LoCoMo's (default: all)")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--questions", type=int, default=96, help="for the slow model, each asked 4 times")
+    parser.add_argument("--only", action="append", choices=["overhead", "concurrency", "memory"])
     arguments = parser.parse_args()
     with warnings.catch_warnings(action="ignore"):  # three of its questions cite turns that do not exist
         locomo = mb.corpora.conversations(arguments.locomo).select(conversations=arguments.conversations)
-    finish(
-        figure
-        for part in (overhead(locomo, arguments.rounds), speed_up(arguments.questions))
-        for figure in part
-    )
+    parts = {
+        "overhead": partial(overhead, locomo, arguments.rounds),
+        "concurrency": partial(speed_up, arguments.questions),
+        "memory": partial(memory, arguments.locomo),
+    }
+    finish(figure for name in arguments.only or parts for figure in parts[name]())
