@@ -17,6 +17,7 @@ from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SLOW_PAGES = {
+    "behaviour",
     "reports",
     "your-adapter",
     "pytest",

@@ -49,11 +49,13 @@ def test_a_broken_store_passes_the_other_behaviours(store):
     assert not failed(rates(store, set(BEHAVIOURS) - stores.BROKEN[store], seed=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", [stores.Async, stores.Rewording, stores.OneText, stores.Compressed])
 def test_sound_stores_of_other_kinds_pass_all(store):
     assert not failed(rates(store))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("concurrency", [1, 3])
 def test_a_store_that_is_bound_to_a_thread_fails_nothing(concurrency):
     shares = rates(stores.ThreadBound, concurrency=concurrency)

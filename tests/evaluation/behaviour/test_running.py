@@ -73,6 +73,7 @@ def test_the_table_has_intervals_and_says_what_is_not_offered(samples):
     assert (texts.count("not offered"), texts.count("0–31%")) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_report_draws_the_table(samples):
     shown = list(behaviours(Report(samples)._data))
     assert any("not offered" in output.data.get("image/svg+xml", "") for output in shown)
@@ -132,6 +133,7 @@ def test_a_dry_run_gives_the_size_and_runs_nothing(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_cap_stops_a_run_and_the_next_call_finishes_it(tmp_path):
     with pytest.warns(MemobenchWarning, match="max_cost_usd"):
         stopped = evaluate(Paid, out=tmp_path, max_cost_usd=0.16)
@@ -143,6 +145,7 @@ def test_the_cap_stops_a_run_and_the_next_call_finishes_it(tmp_path):
     assert finished["cost_usd"].sum() == pytest.approx(sum(len(one.chats) for one in FEW.stores) / 100)
 
 
+@pytest.mark.slow
 def test_stores_side_by_side_keep_their_files_apart():
     with ThreadPoolExecutor(3) as pool:
         for options in ({"concurrency": 3}, {"executor": pool}):
