@@ -1,12 +1,16 @@
 """The examples of the README and the manual run, each page in one folder and one interpreter."""
 
 import inspect
+import json
 import os
 import re
 import subprocess
 import sys
 from collections import Counter
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
@@ -16,6 +20,7 @@ from memobench.cli import main
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LINKING = [*PAGES, ROOT / "CHANGELOG.md", *sorted([*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("datasets/*/*.md")])]
 SLOW_PAGES = {
     "behaviour",
     "reports",
@@ -24,8 +29,7 @@ SLOW_PAGES = {
     "measuring",
     "gating",
     "regressions",
-    "history",
-    "hot-paths",
+    "ci",
 }
 BLOCK = re.compile(r'^(<!-- not run: .+ -->\n)?```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
 WRITE = "__import__('memobench.files.atomic', fromlist='_').write_text"
@@ -90,13 +94,62 @@ def test_the_examples_run(page, repository, tmp_path):
         [sys.executable, tmp_path / "page.py"], env=os.environ | environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    for choice in re.findall(r"^```text\n(Choose .+)", page.read_text(encoding="utf-8"), re.MULTILINE):
+        assert choice in done.stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def markdown_of(path):
+    text = path.read_text(encoding="utf-8")
+    if path.suffix != ".ipynb":
+        return text
+    cells = json.loads(text)["cells"]
+    return "\n\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
+
+
+@cache
+def anchors(page):
+    """Return the anchors that GitHub gives to a page's headings."""
+    tokens, seen, found = MarkdownIt().parse(markdown_of(page)), Counter(), set()
+    for opening, heading in pairwise(tokens):
+        if opening.type == "heading_open":
+            text = "".join(child.content for child in heading.children)
+            slug = re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")
+            found.add(f"{slug}-{seen[slug]}" if seen[slug] else slug)
+            seen[slug] += 1
+    return found
+
+
+def leads_somewhere(link, source):
+    name, _, anchor = unquote(link).partition("#")
+    target = source.parent / name if name else source
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def broken_links(source):
+    blocks = MarkdownIt().enable("table").parse(markdown_of(source))
+    tokens = [token for block in blocks for token in block.children or ()]
+    links = [link for token in tokens if (link := token.attrGet("href") or token.attrGet("src"))]
+    return [link for link in links if not urlsplit(link).scheme and not leads_somewhere(link, source)]
+
+
+@pytest.mark.parametrize("source", LINKING, ids=lambda source: source.relative_to(ROOT).as_posix())
+def test_links_lead_somewhere(source):
+    assert broken_links(source) == []
+
+
+def test_a_link_to_a_missing_page_or_heading_is_noticed(tmp_path):
+    (tmp_path / "a.md").write_text("# The run's `out`\n\n```sh\n# comment\n```\n", encoding="utf-8")
+    links = ["a.md#the-runs-out", "#here", "a.md#comment", "#gone", "gone.md"]
+    (tmp_path / "b.md").write_text("# Here\n" + " ".join(f"[x]({link})" for link in links), encoding="utf-8")
+    assert broken_links(tmp_path / "b.md") == links[2:]
+
+
+def test_the_pages_that_the_source_names_exist():
+    sources = [path for folder in ("memobench", "benchmarks") for path in (ROOT / folder).rglob("*.py")]
+    text = "\n".join(path.read_text(encoding="utf-8") for path in sources)
+    named = re.findall(r"\bdocs/[\w-]+\.md(?:#[\w-]+)?", text)
+    assert named
+    assert [link for link in named if not leads_somewhere(link, ROOT / "README.md")] == []
 
 
 def test_the_readme_lists_every_page():
@@ -109,3 +162,9 @@ def test_the_reference_names_the_whole_public_surface():
     modules = [mb, *(member for name in mb.__all__ if inspect.ismodule(member := getattr(mb, name)))]
     names = [name for module in modules for name in module.__all__] + [*main.commands]
     assert [name for name in names if not re.search(rf"`[^`]*\b{name}\b", reference)] == []
+
+
+def test_the_reference_names_every_environment_variable():
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    source = "\n".join(path.read_text(encoding="utf-8") for path in (ROOT / "memobench").rglob("*.py"))
+    assert [name for name in set(re.findall(r"MEMOBENCH_\w+", source)) if f"`{name}`" not in reference] == []
