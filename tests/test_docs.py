@@ -20,7 +20,11 @@ from memobench.cli import main
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LINKING = [*PAGES, ROOT / "CHANGELOG.md", *sorted([*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("datasets/*/*.md")])]
+LINKING = [
+    *PAGES,
+    ROOT / "CHANGELOG.md",
+    *sorted([*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("datasets/*/*.md")]),
+]
 SLOW_PAGES = {
     "behaviour",
     "reports",

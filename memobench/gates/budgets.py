@@ -1,4 +1,4 @@
-"""The p95 budgets of the hot paths. This is their one source; a test holds docs/hot-paths.md to it."""
+"""The p95 budgets of the hot paths. This is their one source; a test holds docs/ci.md to it."""
 
 import sys
 from collections.abc import Iterable, Mapping

@@ -11,7 +11,7 @@ from tests.support import ROOT
 
 
 def test_the_docs_give_the_budgets_of_the_code():
-    page = (ROOT / "docs/hot-paths.md").read_text("utf-8")
+    page = (ROOT / "docs/ci.md").read_text("utf-8")
     rows = re.findall(r"^\| `(\w+)` \|.*\| (\d+) \| (\d+) \|$", page, re.MULTILINE)
     unscaled, scaled = (budgets(scale, platform="linux") for scale in (None, 10_000))
     assert [(name, float(small), float(large)) for name, small, large in rows] == [
