@@ -3,6 +3,7 @@
 import argparse
 import functools
 import statistics
+import warnings
 
 from harness import Ratio, at_most, finish, seconds
 
@@ -36,7 +37,8 @@ def figures(calls, rounds):
     yield at_most(f"time that Isolated adds to a retrieve of {TOP_K} memories", added, 1, " ms")
 
     candidates = {"here": Ready, "isolated": mb.adapters.Isolated(Ready)}
-    chats = mb.corpora.sample_conversations().select(conversations=3)
+    chats = mb.corpora.sample_conversations().select(conversations=4)
+    warnings.simplefilter("ignore", mb.MemobenchWarning)  # these memories have no quality
     samples = mb.evaluate(candidates, chats, top_k=TOP_K, controls=(), progress=False)
     medians = samples[samples["case"] == "evaluate/question"].groupby("candidate")["duration_ms"].median()
     yield at_most(

@@ -4,6 +4,7 @@ An input is named by its absolute path, or by `$NAME`. Python's audit events rep
 library opens them. Variables have no such event, so `os.environ` reports them itself while it is watched.
 """
 
+import functools
 import hashlib
 import importlib.util
 import os
@@ -38,6 +39,7 @@ _EVENTS = frozenset(
 _current: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 _active: list[Listener] = []  # a system's own threads have no context, so all of these hear of them
 _made_folders: set[str] = set()
+_ENVIRON = os.environ
 _busy = threading.local()
 _installing = threading.Lock()
 
@@ -85,11 +87,8 @@ def named_files(paths: Iterable[str]) -> set[str]:
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     """Tell `listener` of what is read and written inside the block."""
-    if type(os.environ) is os._Environ:
-        with _installing:
-            if type(os.environ) is os._Environ:
-                os.environ.__class__ = _WatchedEnviron
-                sys.addaudithook(_on_event)  # it cannot be removed, and is idle while nobody listens
+    with _installing:
+        _install()
     token = _current.set((*_current.get(), listener))
     _active.append(listener)
     try:
@@ -97,6 +96,13 @@ def listening(listener: Listener) -> Iterator[None]:
     finally:
         _active.remove(listener)
         _current.reset(token)
+
+
+@functools.cache
+def _install() -> None:
+    sys.addaudithook(_on_event)  # it cannot be removed, and is idle while nobody listens
+    if type(_ENVIRON) is os._Environ:
+        _ENVIRON.__class__ = _WatchedEnviron
 
 
 def current_listeners() -> tuple[Listener, ...]:

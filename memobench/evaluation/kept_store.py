@@ -41,7 +41,7 @@ class KeptStore:
             shutil.rmtree(self.folder, ignore_errors=True)
             return False
 
-    def note_answer(self, question: Question, top_k: int, texts: Sequence[str]) -> None:
+    def note_answer(self, question: Question, top_k: int, texts: Sequence[object]) -> None:
         time = question.time and question.time.isoformat()
         self._write({"question": [question.text, time], "top_k": top_k, "texts": [*map(digest, texts)]})
 

@@ -24,6 +24,11 @@ _HARMLESS_NAME = (
     r"|quantization|ranking|region|reranker|retriever|revision|sort|stemmer|store|strategy|tier|tokenizer"
     r"|type|variant|version)s?(?:[-_]name)?$"
 )
+# What follows a flag, unless it is a path or a package; a value in a query; and a long id in an address.
+_FREE_TEXT = (
+    r"""(\s--?[\w-]+[ =])(?![-@/~.{])(?:'[^']*'|\S+)|([?&][\w-]+=)[^\s&]+"""
+    r"|(://[^\s/]+(?:/[\w.-]{1,15})*/)(?=[a-z-]{0,64}[A-Z\d])[\w=-]{16,}\S*"
+)
 OWN_ADAPTERS: set[str] = set()  # the names of our adapters, whose fields we know
 
 _VALUE = r"""(?:"[^"]{0,4096}"|'[^']{0,4096}'|\{[^{}]{0,256}\}(?=;)|[^\s,;&)}]+)"""
@@ -127,8 +132,10 @@ def _harmless(value: object, name: str, is_declared: bool) -> object:
         return {redact(key): _harmless(inner, key, is_ours) for key, inner in value.items()}
     if isinstance(value, list):
         return [_harmless(inner, name, is_declared) for inner in value]
-    if not isinstance(value, str) or is_declared or not value:
+    if not isinstance(value, str) or not value:
         return value
+    if is_declared:  # but an address or a command that one of our adapters was given can hold anything
+        return re.sub(_FREE_TEXT, lambda found: f"{found[1] or found[2] or found[3]}{HIDDEN}", value)
     if address := re.fullmatch(r"([a-z][\w+]*://)(?:.*@)?([\w.-]+(?::\d+)?)(?:[/?#][^@]*)?", value):
         return address[1] + address[2]
     is_choice = re.search(_HARMLESS_NAME, name) and re.fullmatch(r"[\w.:/+<> -]{1,100}", value)

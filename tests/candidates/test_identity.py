@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import memobench as mb
+from memobench.adapters.memories.mcp_tools import SERVER_MEMORY
 from memobench.candidates import identity
 from memobench.candidates.candidate import candidates_of
 from memobench.candidates.identity import IdentityLog, outline, settings_of
@@ -280,6 +281,13 @@ def test_a_setting_is_published_only_if_it_is_known_to_be_harmless():
     shown = settings_of(types.SimpleNamespace(settings=lambda: given), "mine")
     assert "hunter2" not in str(shown)
     assert shown["store"] == {"depth": 3, "embedding_model": "all-MiniLM-L6-v2", "x": "***"}
+
+
+def test_an_address_or_a_command_of_our_own_adapter_is_published_without_its_free_text():
+    chat = mb.adapters.OpenAIChat("m", base_url="https://example.invalid/v1/0123456789abcdef01/x")
+    assert settings_of(chat, "it")["base_url"] == "https://example.invalid/v1/***"
+    server = mb.adapters.McpMemory(["server", "--login", "hunter2", "--data", "/notes"], tools=SERVER_MEMORY)
+    assert settings_of(server, "it")["server"] == "server --login *** --data /notes"
 
 
 IN_A_PROCESS = """

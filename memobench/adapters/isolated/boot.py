@@ -11,7 +11,7 @@ from typing import Any
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 _PUBLIC = {
-    "protocols": "Chat Document Hit Memory MemorySystem Question Retriever Turn",
+    "protocols": "Chat Document Hit Memory MemorySystem Question Reply Retriever Turn",
     "errors": "MemobenchError MemobenchWarning",
     "turns": "turn_text",
     "version": "__version__",

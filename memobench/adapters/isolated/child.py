@@ -13,7 +13,7 @@ import threading
 import time
 import traceback
 import types
-from collections.abc import AsyncIterable, Callable, Iterator
+from collections.abc import AsyncIterable, Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,7 +21,7 @@ from ...awaiting import Steps, sync_or_async
 from ...candidates import inputs
 from ...candidates.bridges import RetrieverMemory, as_memory_system
 from ...candidates.kinds import has_method, is_stub, misfit
-from ...protocols import Memory, MemorySystem, Retriever
+from ...protocols import MemorySystem, Retriever
 from . import shipping, wire
 
 
@@ -43,7 +43,7 @@ class SystemServer:
                 self._jobs.pop()()
 
     def report_input(self, action: str, name: str, _: object) -> None:
-        if not name.startswith(("$", self._start["folder"])):
+        if not name.startswith(("$", self._start["folder"], os.environ.get("HF_HUB_CACHE", "$"))):
             self._send(wire.encode({"input": [action, name]}))
 
     def _read(self, requests: IO[bytes]) -> None:
@@ -86,7 +86,7 @@ class SystemServer:
             if method == "remember" and isinstance(self._systems[()], RetrieverMemory):
                 with self._sending, self._chats.open("ab") as file:
                     file.write(wire.encode(arguments[0]))
-            return wire.encode({"id": number, "result": result, "seconds": seconds})
+            return wire.encode({"id": number, "result": _sendable(method, result), "seconds": seconds})
         except BaseException as error:
             seconds = time.perf_counter() - started
             traceback.print_exc()
@@ -104,18 +104,11 @@ class SystemServer:
         if method == "close":
             del self._systems[users]
         result = yield getattr(system, method)(*arguments)
-        if isinstance(result, AsyncIterable):
+        if hasattr(result, "__aiter__"):
             result = yield _collected(result)
-        elif isinstance(result, Iterator):
+        elif hasattr(result, "__next__"):
             result = list(result)
-        if method == "retrieve" and isinstance(result, list):  # a named tuple would arrive as a list
-            return [
-                Memory(one.text, getattr(one, "sources", ())) if hasattr(one, "text") else one
-                for one in result
-            ]
-        if method == "usage" and not hasattr(result, "keys"):
-            return {name: getattr(result, name) for name in dir(result) if name.endswith(_TOTALS)}
-        return result if method in ("retrieve", "usage", "settings") else None
+        return result
 
     def _system(self, users: tuple[str, ...]) -> Steps[Any]:
         if users not in self._systems:
@@ -138,6 +131,14 @@ class SystemServer:
 
 
 _TOTALS = ("_calls", "_tokens", "_usd")
+
+
+def _sendable(method: str, result: Any) -> object:
+    if method == "retrieve" and isinstance(result, list | tuple):  # a named tuple would arrive as a list
+        return [wire.as_memory(one) if hasattr(one, "text") else one for one in result]
+    if method == "usage" and not hasattr(result, "keys"):
+        return {name: getattr(result, name) for name in dir(result) if name.endswith(_TOTALS)}
+    return result if method in ("describe", "retrieve", "usage", "settings") else None
 
 
 async def _collected(answer: AsyncIterable[Any]) -> list[Any]:

@@ -7,6 +7,7 @@ import importlib
 import importlib.util
 import io
 import linecache
+import os
 import pickle
 import sys
 import threading
@@ -49,6 +50,8 @@ def pack(factory: object, *, as_source: bool) -> dict[str, str]:
 
     class Packer(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, thing: object) -> Any:
+            if thing is os.environ:  # a copy would hold the user's keys
+                return getattr, (os, "environ")
             if as_source and isinstance(thing, CodeType):
                 return _compiled, _place_of(thing)
             return super().reducer_override(thing)

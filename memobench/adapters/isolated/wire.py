@@ -19,6 +19,10 @@ def decode(line: bytes) -> Any:
     return _DECODER.decode(line.decode())
 
 
+def as_memory(value: Any) -> object:
+    return {"$": "memory", "is": [value.text, getattr(value, "sources", ())]}
+
+
 def _plain(value: Any) -> object:
     if isinstance(value, datetime):
         return {"$": "time", "is": [datetime.isoformat(value)]}
@@ -32,7 +36,7 @@ def _plain(value: Any) -> object:
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "text"):
-        return {"$": "memory", "is": [value.text, getattr(value, "sources", ())]}
+        return as_memory(value)
     if isinstance(value, Iterable) and not isinstance(value, bytes):
         return list(value)
     return {"$": "other", "is": [type(value).__name__, str(value)]}

@@ -171,6 +171,7 @@ def test_a_failed_install_gives_the_installers_reason_and_the_remedy(wheel):
 
 
 CELL = """
+from os import environ
 import memobench as mb
 KEEP = 1
 class Base:
@@ -180,6 +181,7 @@ class Mine(Base):
     async def remember(self, chat): self.turns += [mb.turn_text(turn, chat.time) for turn in chat.turns]
     def retrieve(self, question, top_k):
         import sys
+        assert "MEMOBENCH_STORE" in environ
         return [f"{sys.version_info[1]} {text}" for text in sorted(self.turns, key=lambda t: t)[:KEEP]]
 """
 
