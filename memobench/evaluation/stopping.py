@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterable, Sequence
-from typing import Final
+from typing import Any, Final
 
 import pandas as pd
 
@@ -68,4 +68,5 @@ class EarlyStopping:
         stopped_at = samples[schema.CANDIDATE].astype(object).map(self._stopped_at)
         stopping = stopped_at.notna().map({True: schema.BY_VERDICT, False: schema.BY_COUNT})
         looks = stopped_at.fillna(self.looks + 1).astype("int32")
-        return samples.assign(**{schema.STOPPING: stopping.astype("category"), schema.LOOKS: looks})
+        marks: dict[str, Any] = {schema.STOPPING: stopping.astype("category"), schema.LOOKS: looks}
+        return samples.assign(**marks)
