@@ -26,7 +26,7 @@ def failed(shares):
 
 
 def test_a_sound_store_passes_all():
-    assert rates(stores.Sound, n=5) == dict.fromkeys(BEHAVIOURS, 1)
+    assert rates(stores.Sound) == dict.fromkeys(BEHAVIOURS, 1)
 
 
 def test_a_store_that_returns_nothing_passes_none():
@@ -37,7 +37,14 @@ def test_every_behaviour_has_a_store_that_breaks_it():
     assert set().union(*stores.BROKEN.values()) == set(BEHAVIOURS)
 
 
-@pytest.mark.parametrize("store", stores.BROKEN, ids=lambda store: store.__name__)
+QUICK = {next(store for store, broken in stores.BROKEN.items() if name in broken) for name in BEHAVIOURS}
+
+
+@pytest.mark.parametrize(
+    "store",
+    [pytest.param(store, marks=[] if store in QUICK else pytest.mark.slow) for store in stores.BROKEN],
+    ids=lambda store: store.__name__,
+)
 def test_a_broken_store_fails_its_behaviour(store):
     shares = rates(store, stores.BROKEN[store])
     assert all(share < 1 for share in shares.values()), shares
@@ -62,6 +69,7 @@ def test_a_store_that_is_bound_to_a_thread_fails_nothing(concurrency):
     assert shares == dict.fromkeys(BEHAVIOURS, 1) | {"concurrent": None}
 
 
+@pytest.mark.slow
 def test_an_instance_is_cleared_between_stores_and_followed_across_reopening(tmp_path, monkeypatch):
     class Closing(stores.Sound):
         def clear(self):
@@ -77,6 +85,7 @@ def test_an_instance_is_cleared_between_stores_and_followed_across_reopening(tmp
     assert Closing().rows == []
 
 
+@pytest.mark.slow
 def test_what_an_earlier_run_left_in_the_folder_decides_nothing(tmp_path, monkeypatch):
     class Keeping(stores.KeepsAHistory):
         def clear(self):

@@ -152,6 +152,7 @@ def test_stores_side_by_side_keep_their_files_apart():
             assert evaluate(stores.Sound, **options)["passed"].eq(1).all()
 
 
+@pytest.mark.slow
 def test_a_system_that_hangs_in_one_behaviour_is_still_tested_in_the_others():
     class Hanging(stores.Sound):
         def forget(self, chat_id):
