@@ -27,6 +27,11 @@ pytestmark = pytest.mark.systems
 
 PRICE, EMBEDDING_PRICE = (1, 4), 0.5
 CAT = mb.Question("What is my cat called?")
+# What a query language, Markdown or a template could take for its own.
+SYNTAX = [
+    "It's \"C++ AND (x OR y/z* NOT -q @a | c: 50% \\ ~ $x; --",
+    "[[a link]] #tag {name} {{x}} <b>\n---\ntitle: x\n---\n- [note] \0 🐈",
+]
 MESSAGES = [
     {
         "id": "a",
@@ -80,6 +85,7 @@ SYSTEMS = {
     ),
 }
 CALL_NO_MODEL = ("basic-memory", "mempalace")
+RANDOM_PROMPTS = ("graphiti", "langmem", "hindsight")  # they hold ids that differ in each build
 SLOW_TO_BUILD = pytest.mark.skipif(
     not has_falkordb_wheels() and not os.environ.get("MEMOBENCH_BUILD_FALKORDB"),
     reason="FalkorDB Lite takes minutes to compile here; set MEMOBENCH_BUILD_FALKORDB=1 to test it",
@@ -206,8 +212,31 @@ def test_it_keeps_dates_sources_and_users_and_forgets_and_restarts(name, models,
         memory.remember(dataclasses.replace(long, turns=[*recipe, *long.turns]))
         memory.flush()
         assert "Ondrik" in recalled(memory, mb.Question("What is my parrot called?"))
+
+        memory.remember(chat("marks", 12, *(f"My code word is Vexlin. {text}" for text in SYNTAX)))
+        memory.flush()
+        for text in SYNTAX:
+            assert "Vexlin" in recalled(memory, mb.Question(f"What is my code word? {text}"))
+        assert [memory.retrieve(mb.Question(" "), 5), memory.retrieve(CAT, 0)] == [[], []]
         assert server.refused == []
         assert name == "hindsight" or not original.exists()
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in RANDOM_PROMPTS]
+)
+def test_a_build_that_is_made_again_pays_for_nothing(name, models, server, tmp_path):
+    found, asked = [], []
+    for _ in range(2):
+        with ModelSession(tmp_path) as session, session.meter(0).active(), SYSTEMS[name](*models) as memory:
+            for day, pet in enumerate(
+                ["cat is called Zorblat", "dog is called Mirvo", "cat is now called Quenby"], 1
+            ):
+                memory.remember(chat(f"c{day}", day, f"My {pet}."))
+            memory.flush()
+            found.append(sorted(recalled(memory).splitlines()))
+        asked.append(server.totals())
+    assert (found[1], asked[1]) == (found[0], asked[0])
 
 
 @pytest.mark.xdist_group("mem0")
@@ -225,7 +254,8 @@ def test_the_command_compares_two_versions_of_one_library(server, tmp_path):
     assert samples.groupby("candidate", observed=True)["answer_recall"].mean()[
         ["mem0", "older"]
     ].tolist() == [1, 1]
-    settings = samples.attrs["stamp"]["candidates"]
+    (stamp,) = samples.attrs["runs"].values()
+    settings = {case["candidate"]: case["settings"] for case in stamp["cases"]}
     assert [settings[name]["versions"]["mem0ai"] for name in ("mem0", "older")] == ["2.2.1", "2.2.0"]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ...errors import MemobenchError, StartError
-from ...protocols import ChatModel, Embedder
+from ...protocols import ChatModel, Embedder, Memory, Question
 from ..isolated.environment import anchored
 from ..isolated.system import IsolatedSystem, Recipe
 from .library_memory import check_embedder, check_model, check_threshold
@@ -58,6 +58,10 @@ class ReadySystem(IsolatedSystem):
         if self.python is not None:
             object.__setattr__(self, "python", anchored(str(self.python)))
         object.__setattr__(self, "env", {str(name): str(value) for name, value in (self.env or {}).items()})
+
+    def retrieve(self, question: Question, top_k: int) -> list[Memory | str]:
+        """Return at most `top_k` memories, best first."""
+        return super().retrieve(question, top_k) if top_k > 0 and question.text.strip() else []
 
     def _offers(self) -> Sequence[str]:
         return [*super()._offers(), "reopen"]  # each driver goes on with the store that it finds

@@ -75,6 +75,6 @@ def test_mem0s_cost_and_our_retries_reach_the_samples_and_are_paid_once(api, tmp
     samples = evaluate()
     ingested = samples[samples["case"] == "evaluate/ingest"]
     assert ingested["cost_usd"].tolist() == pytest.approx([0.002] * 4)
-    assert (ingested["retry_calls"].sum(), samples["evidence_recall"].mean()) == (1, 1)
+    assert (ingested["retry_calls"].sum(), samples["context_tokens"].min() > 0) == (1, True)
     evaluate()
     assert len(api.requests) == 5

@@ -74,7 +74,10 @@ class BasicMemoryDriver:
             self.log.add(self.project, note["file_path"], chat, [chat.id])
 
     async def retrieve(self, question: Question, top_k: int) -> list[Memory]:
-        found = await self._call("search_notes", query=question.text, page_size=top_k, project=self.project)
+        # Hybrid is its default, but for a question with AND, OR or NOT, which it takes for a formula.
+        found = await self._call(
+            "search_notes", query=question.text, search_type="hybrid", page_size=top_k, project=self.project
+        )
         return [
             self.log.memory(self.project, hit["file_path"], text.strip())
             for hit in found["results"]
