@@ -17,6 +17,7 @@ from markdown_it import MarkdownIt
 
 import memobench as mb
 from memobench.cli import main
+from tests.fake_provider import KEY
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,14 +37,15 @@ SLOW_PAGES = {
     "ci",
 }
 BLOCK = re.compile(r'^(<!-- not run: .+ -->\n)?```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
+OLLAMA = "http://localhost:11434/v1"
 WRITE = "__import__('memobench.files.atomic', fromlist='_').write_text"
 
 
-def as_program(page):
-    """Return Python that does what a reader who follows the page would do."""
+def as_program(page, available=()):
+    """Return Python that does what a reader would do who follows the page, and has what is `available`."""
     steps = []
     for not_run, language, title, text in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if not_run:
+        if not_run and not any(not_run.endswith(f"needs {need} -->\n") for need in available):
             continue
         if title:
             steps.append(f"{WRITE}({title!r}, {text!r})")
@@ -52,6 +54,23 @@ def as_program(page):
         elif language == "python":
             steps.append(text)
     return "\n".join(steps)
+
+
+def run(program, repository, folder, **variables):
+    """Run a program in the repository, with a cache of its own, and return what it printed."""
+    (folder / "page.py").write_text(program, encoding="utf-8")
+    environment = {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(repository.root),
+        "MEMOBENCH_CACHE": str(folder / "cache"),
+        **{f"GIT_{role}_{part}": "docs" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")},
+        **variables,
+    }
+    done = subprocess.run(
+        [sys.executable, folder / "page.py"], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    return done.stdout
 
 
 def missed_examples(markdown):
@@ -87,19 +106,20 @@ def test_an_example_that_the_pattern_misses_is_noticed(markdown):
     ],
 )
 def test_the_examples_run(page, repository, tmp_path):
-    (tmp_path / "page.py").write_text(as_program(page), encoding="utf-8")
-    environment = {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": str(repository.root),
-        "MEMOBENCH_CACHE": str(tmp_path / "cache"),
-        **{f"GIT_{role}_{part}": "docs" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")},
-    }
-    done = subprocess.run(
-        [sys.executable, tmp_path / "page.py"], env=os.environ | environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    printed = run(as_program(page), repository, tmp_path)
     for choice in re.findall(r"^```text\n(Choose .+)", page.read_text(encoding="utf-8"), re.MULTILINE):
-        assert choice in done.stdout
+        assert choice in printed
+
+
+@pytest.mark.backend
+def test_getting_started_runs_with_a_server_in_place_of_ollama(api, repository, tmp_path):
+    api.reply = "WRONG"
+    program = as_program(ROOT / "docs/getting-started.md", available=["Ollama", "a model"])
+    assert program.count(OLLAMA) == 1
+    run(program.replace(OLLAMA, api.url), repository, tmp_path, OPENAI_API_KEY=KEY)
+    samples = mb.load("runs/first").query("case == 'evaluate/question'")
+    assert samples["correct"].eq(0).all()
+    assert {request["model"] for request in api.requests} == {"qwen3:8b"}
 
 
 def markdown_of(path):
