@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..models.budget import RunStopped
-
-_GRACE_S = 5  # for the calls in flight after Ctrl-C, which are paid for either way
+from ..models.client import GRACE_S
 
 
 class StageTask(NamedTuple):
@@ -39,7 +38,7 @@ class TaskQueue:
                     thread.join()
             except BaseException as error:
                 self._abort(error)
-                deadline = time.monotonic() + _GRACE_S
+                deadline = time.monotonic() + GRACE_S
                 with self._change:
                     self._change.wait_for(lambda: not self._running, deadline - time.monotonic())
         if self._error and not isinstance(self._error, RunStopped):

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextvars import copy_context
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Final
 
 from ..candidates.identity import name_of, settings_of
 from ..candidates.timeouts import TimeLimit
@@ -22,6 +27,8 @@ from .replies import is_blank
 
 if TYPE_CHECKING:
     from .session import ModelSession
+
+GRACE_S: Final = 5  # for the calls in flight after Ctrl-C, which are paid for either way
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +78,12 @@ class ModelClient:
 
     def ask(self, prompt: str, repeat: Any = 0) -> ModelReply:
         """Return the reply, from the cache if it is there. Raise ModelFailure or RunStopped without one."""
+        is_hosted = not isinstance(self._endpoint, FunctionEndpoint)
+        if is_hosted and threading.current_thread() is threading.main_thread():
+            return _past_interrupt(partial(self._ask, prompt, repeat), self._session.budget.stop)
+        return self._ask(prompt, repeat)
+
+    def _ask(self, prompt: str, repeat: Any) -> ModelReply:
         request = self._endpoint.prepare(prompt_request(prompt))
         meter = Meter(self._session, repeat, self.role)
         for key in self._keys(prompt, repeat):
@@ -123,6 +136,25 @@ class ModelClient:
         if outcome.cause is Cause.REJECTED and not self._state.answered:
             outcome.cause = Cause.UNAVAILABLE  # our requests are plain, so the model's settings are wrong
         raise outcome
+
+
+def _past_interrupt(ask: Callable[[], ModelReply], stop: Callable[[], None]) -> ModelReply:
+    """Ask on another thread, so that a reply which is on its way at Ctrl-C still reaches the cache."""
+    reply: Future[ModelReply] = Future()
+
+    def settle() -> None:
+        try:
+            reply.set_result(ask())
+        except BaseException as error:
+            reply.set_exception(error)
+
+    try:
+        threading.Thread(target=copy_context().run, args=[settle], daemon=True).start()
+        return reply.result()
+    except KeyboardInterrupt:
+        stop()
+        wait([reply], GRACE_S)
+        raise
 
 
 def _attempt(endpoint: Endpoint, request: Request, timeout: float | None) -> Answer | ModelFailure:
