@@ -91,8 +91,7 @@ def chart_seconds(draw, samples, path):
 
 
 def change_seconds(samples, tab, control, value):
-    explorer = mb.explore(samples)
-    explorer.tab = tab
+    explorer = mb.explore(samples, tab=tab)
     target, name = (explorer, "tab") if control == "tab" else (getattr(explorer, control), "value")
     before = explorer.view.value
     taken = seconds(lambda: setattr(target, name, value))

@@ -16,7 +16,7 @@ from .escaping import NO_MATH, html, plain
 from .styled import badge, paragraphs
 
 _MEMORIES_SHOWN = 10
-_MOST_FOLDED = 40  # the memories that are a click away
+_MOST_FOLDED = 40  # the memories that are a click away, on a page of many questions
 _LONGEST_TEXT = 1000
 _TEXTS_PRINTED = 3
 _LONGEST_PRINTED = 160
@@ -42,7 +42,7 @@ class QuestionView:
         for row, outcome in zip(rows, explain.outcomes(self.rows), strict=True):
             head = f"<b>{html(self._label(row))}</b> {badge(outcome, _TONES.get(outcome, WORSE))}"
             parts.append(
-                f'<div style="{_BLOCK}"><div style="font-size:14px">{head}</div>{_answered(row)}</div>'
+                f'<div style="{_BLOCK}"><div style="font-size:14px">{head}</div>{_answered(row, None)}</div>'
             )
         return f'<div class="memobench-question {NO_MATH}">{"".join(parts)}</div>'
 
@@ -54,12 +54,12 @@ class QuestionView:
         case = case_label({name: row[name] for name in (*varying, *schema.param_columns(self.rows))})
         repeat = f"repeat {row[schema.PROCESS] + 1}" if schema.PROCESS in varying else ""
         run = row[schema.RUN] if schema.RUN in varying else ""
-        return ", ".join(filter(None, (row[schema.CANDIDATE], case.strip(), run, repeat)))
+        return ", ".join(filter(None, (f"{row[schema.CANDIDATE]} {case.strip()}".strip(), run, repeat)))
 
 
 def miss_html(row: Row) -> str:
     """Return all that one row of `mb.explain` says, but for the question itself."""
-    return f'<div class="memobench-question">{_asked(row)}{_answered(row)}</div>'
+    return f'<div class="memobench-question">{_asked(row)}{_answered(row, _MOST_FOLDED)}</div>'
 
 
 def answer_lines(explained: pd.DataFrame) -> Iterator[list[str]]:
@@ -103,7 +103,7 @@ def _asked(row: Row) -> str:
     )
 
 
-def _answered(row: Row) -> str:
+def _answered(row: Row, most_folded: int | None) -> str:
     scores = [
         f"{names.score_name(name)} {units.format_value(name, value)}"
         for name, value in row.items()
@@ -118,16 +118,19 @@ def _answered(row: Row) -> str:
         text = "\n".join(map(html, steps.splitlines()))
         return f'{lines}<pre style="white-space:pre-wrap;overflow-wrap:anywhere">{text}</pre>'
     if not (memories := _texts(row, explain.RETRIEVED)):
-        return lines + _line("What came back", "nothing")
+        is_pending = explain.IN_BUDGET in row and pd.isna(row[explain.IN_BUDGET]) and not lines
+        return lines + _line("What came back", "it has not been asked yet" if is_pending else "nothing")
     is_evidence, in_budget = [*row.get(explain.IS_EVIDENCE, ())], as_float(row.get(explain.IN_BUDGET))
     marks = [
         ["evidence"] * any(is_evidence[place : place + 1]) + ["past the budget"] * (place >= in_budget)
         for place in range(len(memories))
     ]
-    return lines + _line("What came back") + _numbered(memories, marks)
+    return lines + _line("What came back") + _numbered(memories, marks, most_folded)
 
 
-def _numbered(texts: Sequence[str], marks: Sequence[Sequence[str]]) -> str:
+def _numbered(
+    texts: Sequence[str], marks: Sequence[Sequence[str]], most_folded: int | None = _MOST_FOLDED
+) -> str:
     """Return the first texts as a numbered list, with any later one that is evidence. The rest are folded."""
 
     def listed(places: Sequence[int]) -> str:
@@ -142,8 +145,9 @@ def _numbered(texts: Sequence[str], marks: Sequence[Sequence[str]]) -> str:
     shown = [at for at in range(len(texts)) if at < _MEMORIES_SHOWN or (marks and "evidence" in marks[at])]
     if not (rest := sorted({*range(len(texts))}.difference(shown))):
         return listed(shown)
-    beyond = [f"{len(rest) - _MOST_FOLDED:,} more are not shown."] * (len(rest) > _MOST_FOLDED)
-    folded = listed(rest[:_MOST_FOLDED]) + paragraphs(beyond, small=True)
+    left_out = len(rest) - len(rest[:most_folded])
+    beyond = [f"{left_out:,} more are not shown."] * bool(left_out)
+    folded = listed(rest[:most_folded]) + paragraphs(beyond, small=True)
     summary = f'<summary style="font-size:13px">{len(rest):,} more</summary>'
     return f"{listed(shown)}<details>{summary}{folded}</details>"
 

@@ -49,7 +49,10 @@ def findings(comparison: pd.DataFrame) -> list[tuple[str, list[Row]]]:
     pairs = defaultdict(list)
     for row in records(without_constant_params(comparison)):
         pairs[schema.series_key(row), row[columns.BASELINE]].append(row)
-    return [(plain(f"{case_label(rows[0])}: {_sentence(rows)}"), rows) for rows in pairs.values()]
+    return [
+        (plain(": ".join(filter(None, (case_label(rows[0]), _sentence(rows))))), rows)
+        for rows in pairs.values()
+    ]
 
 
 def why_not_the_quotient(row: Row) -> str:

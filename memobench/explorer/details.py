@@ -1,18 +1,19 @@
-"""Tables behind the figures: the queries that differ most, the errors, and where a run comes from."""
+"""Tables behind the figures: the queries that differ most, one question, the errors, a run's origin."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from .. import columns, metrics, schema
-from ..analysis.explain import QUESTION
+from ..analysis.explain import QUESTION, explain
 from ..analysis.records import case_label
 from ..corpora.corpus import Corpus
 from ..display import units
 from ..display.question import QuestionView
 from ..errors import MemobenchError, suggest
+from ..files.text import PathLike
 
 FIELD = "field"
 _PROVENANCE = (
@@ -88,7 +89,8 @@ def largest_differences(
 def question_texts(questions: Corpus | pd.DataFrame) -> dict[str, str]:
     """Return each question's text by its id, from a corpus or from what `mb.explain` returned."""
     if isinstance(questions, pd.DataFrame):
-        return dict(zip(questions[schema.ITEM], questions[QUESTION].fillna(""), strict=True))
+        asked = questions.dropna(subset=QUESTION)
+        return dict(zip(asked[schema.ITEM], asked[QUESTION], strict=True))
     return {query.id: query.text for query in questions.queries}
 
 
@@ -180,11 +182,22 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def explain_runs(folders: Mapping[str, PathLike]) -> pd.DataFrame:
+    """Return `mb.explain` of several evaluations, given each run's name and its folder."""
+    parts = [explain(folder).assign(**{schema.RUN: run}) for run, folder in folders.items()]
+    return pd.concat(parts, ignore_index=True)
+
+
 def question(explained: pd.DataFrame, item: str, *, candidates: Sequence[str] | None = None) -> QuestionView:
-    """Return the view of one question of what `mb.explain` returned."""
+    """Return the view of one question of what `mb.explain` returned, for `candidates` in their order."""
     rows = explained[explained[schema.ITEM] == item]
     if rows.empty:
         raise MemobenchError(
             f'there is no question "{item}"; {suggest(item, explained[schema.ITEM].unique())}'
         )
-    return QuestionView(rows if candidates is None else rows[rows[schema.CANDIDATE].isin(candidates)])
+    if candidates is not None:
+        place = rows[schema.CANDIDATE].astype(str).map({name: at for at, name in enumerate(candidates)})
+        rows = rows[place.notna()].iloc[place.dropna().argsort(kind="stable")]
+    if (asked := rows.dropna(subset=QUESTION)).empty:
+        raise MemobenchError(f'none of these candidates has been asked the question "{item}"')
+    return QuestionView(asked)

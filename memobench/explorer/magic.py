@@ -3,13 +3,15 @@
 import re
 import statistics
 import time
+import traceback
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ..cases.event_loop import resolve
 from ..errors import MemobenchError, suggest
-from .statements import as_functions, candidates_in, short_labels
+from .statements import FILE, as_functions, candidates_in, short_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,11 +76,15 @@ def _benchmark(shell: Any, line: str, cell: str | None, local: Mapping[str, Any]
 
     options, rest = _options(line)
     codes = candidates_in(rest if cell is None else cell, cell=cell is not None)
-    functions = as_functions(codes, "" if cell is None else rest, shell.user_global_ns, local)
+    with _blamed_on(f"the set-up code, {rest}"):
+        functions = as_functions(codes, "" if cell is None else rest, shell.user_global_ns, local)
     counts = {name: options[name] for name in _COUNTS.values() if name in options}
     if "iterations" not in counts:
-        seconds = statistics.mean(map(seconds_a_call, functions.values()))
-        counts["iterations"] = fitting_iterations(seconds, counts.get("processes", 0))
+        seconds = []
+        for name, function in functions.items():
+            with _blamed_on(f"the statement {codes[name]}"):
+                seconds.append(seconds_a_call(function))
+        counts["iterations"] = fitting_iterations(statistics.mean(seconds), counts.get("processes", 0))
     counts.setdefault("warmup", min(counts["iterations"] // 10, 1000))
     with warnings.catch_warnings(record=True) as caught:
         samples = run(functions, progress=False if "quiet" in options else None, **counts)
@@ -93,6 +99,20 @@ def _benchmark(shell: Any, line: str, cell: str | None, local: Mapping[str, Any]
 
         show_verdict(samples, short_labels(codes), kept_as=name, with_chart=hasattr(shell, "kernel"))
     return samples if "output" in options else None
+
+
+@contextmanager
+def _blamed_on(code: str) -> Iterator[None]:
+    """Have IPython show an exception under the code that raised it, with only the user's own frames."""
+    try:
+        yield
+    except Exception as error:
+        told = traceback.TracebackException.from_exception(error)
+        if ours := [at for at, frame in enumerate(told.stack) if frame.filename == FILE]:
+            del told.stack[: ours[-1] + 1]
+            lines = [f"Nothing was timed. The error is in {code}", *"".join(told.format()).splitlines()]
+            vars(error)["_render_traceback_"] = lambda: lines
+        raise
 
 
 def _options(line: str) -> tuple[dict[str, Any], str]:
@@ -114,7 +134,7 @@ def _options(line: str) -> tuple[dict[str, Any], str]:
 
 
 def seconds_a_call(function: Callable[[], Any], clock: Callable[[], float] = time.perf_counter) -> float:
-    """Return a rough time. A mistake in the code shows here, with its own traceback."""
+    """Return a rough time. A mistake in the code shows here."""
     times: list[float] = []
     # The first call may pay for an import or a cache, so unless it is very slow there is a second.
     while len(times) < 50 and (sum(times[1:]) < _PILOT_SECONDS and sum(times) < 2 * _SECONDS_EACH):

@@ -1,33 +1,31 @@
 """The results under exploration: what the controls select of them, with cached analyses."""
 
-import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from IPython import get_ipython
 from numpy.typing import NDArray
 
 from .. import columns, schema
-from ..analysis.baselines import load_either
-from ..analysis.explain import as_corpus, explain
+from ..analysis import evaluations
+from ..analysis.explain import causes, explain
 from ..analysis.records import figures_in, is_summary, records
-from ..corpora.corpus import Corpus
+from ..cases.suites import BARE_NAME
 from ..display.api import compare, summarize
+from ..display.causes import CandidateCauses, by_candidate
+from ..display.choice import is_reference
 from ..errors import MemobenchError
-from ..files.text import PathLike
 from ..plot.series import Outliers, split
-from ..storage.evaluation_folder import is_evaluation
-from ..storage.frames import STATISTICS, distinct
+from ..storage.frames import STATISTICS, TOOL, distinct
 from ..storage.header import run_starts
-from ..storage.loading import FILES, has_samples
+from ..storage.loading import FILES
+from .details import explain_runs
+from .source import Source
 
 KEYS = (schema.RUN, schema.CASE, schema.CANDIDATE)
 NO_ROWS = "no rows match this selection; choose other runs, cases or candidates"
+ASKED = (schema.EVALUATE_QUESTION, schema.EVALUATE_BEHAVIOUR)
 VIEW = "_view"  # the one variable that the shown code assigns
 _STATISTICS = {
     "median": columns.MEDIAN_MS,
@@ -37,41 +35,6 @@ _STATISTICS = {
 }
 
 Picked = tuple[tuple[str, ...], ...]  # the chosen values of each of KEYS
-
-
-@dataclass(frozen=True)
-class Source:
-    frame: pd.DataFrame  # samples, or another tool's summaries
-    code: str
-    evaluation: str | None = None  # the folder that holds an evaluation's texts
-    corpus: Corpus | None = None
-    corpus_code: str = ""
-
-
-def open_source(
-    given: pd.DataFrame | PathLike | Iterable[PathLike], corpus: Corpus | PathLike | None
-) -> Source:
-    texts: dict[str, Any] = {}
-    if corpus is not None:
-        loaded = as_corpus(corpus)
-        code = _variable(corpus, "corpus") if loaded is corpus else f"mb.corpora.load({str(corpus)!r})"
-        texts = {"corpus": loaded, "corpus_code": code}
-    if isinstance(given, pd.DataFrame):
-        return Source(given, _variable(given, "samples"), **texts)
-    paths: Any = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else given
-    frame = load_either(paths)
-    named = [*map(os.fspath, paths)] if isinstance(paths, list) else os.fspath(paths)
-    evaluation = named if isinstance(named, str) and is_evaluation(Path(named)) else None
-    return Source(
-        frame, f"mb.{'load' if has_samples(frame) else 'load_baseline'}({named!r})", evaluation, **texts
-    )
-
-
-def _variable(value: object, default: str) -> str:
-    """Return the notebook's own name for a value."""
-    variables = shell.user_ns if (shell := get_ipython()) else {}
-    names = [name for name, held in variables.items() if held is value and not name.startswith("_")]
-    return default if default in names or not names else str(names[0])
 
 
 @dataclass(frozen=True)
@@ -87,6 +50,7 @@ class Selection:
     question: str | None = None
     at_least: str = ""
     at_most: str = ""
+    first: str | None = None  # the candidate whose answer to the question comes first
 
 
 class ExplorerModel:
@@ -117,9 +81,13 @@ class ExplorerModel:
         }
         self.everything: Picked = tuple(tuple(self._facts[key].unique()) for key in KEYS)
         self.run_labels = _run_labels(self._facts, given.attrs.get(FILES, {}))
+        controls = records(self._facts[evaluations.flagged(self._facts, schema.CONTROL)])
+        self.references = {row[schema.CANDIDATE] for row in controls if is_reference(row)}
         self.selected = lru_cache(2)(self._selected)
         self.comparison = lru_cache(32)(self._comparison)
         self.explained = lru_cache(2)(self._explained)
+        self.causes = lru_cache(2)(self._causes)
+        self._texts = lru_cache(2)(lambda folders: explain_runs(dict(folders)))
         self._whole_summary = lru_cache(2)(lambda outliers: summarize(self.frame, outliers=outliers))
 
     def facts(self, picked: Picked) -> pd.DataFrame:
@@ -135,6 +103,27 @@ class ExplorerModel:
         if self.has_samples:
             return [*_STATISTICS] * self.has(picked, schema.DURATION_MS)
         return [name for name, column in _STATISTICS.items() if self.has(picked, column)]
+
+    def rivals(self, picked: Picked) -> list[list[str]]:
+        """Return the groups of names that can be compared: candidates, runs or else cases."""
+        facts = self.facts(picked)
+        runs, cases, candidates = (list(facts[key].unique()) for key in KEYS)
+        candidates.sort(key=self.references.__contains__)
+        if found := [names for names in (candidates, runs) if len(names) > 1]:
+            return found
+        # Other tools have no candidates, so their cases are the rivals. A workload's are different jobs.
+        is_ours = {schema.SUITE, schema.VERSION} <= {*facts.dropna(axis=1, how="all")}
+        is_workload = is_ours and facts[schema.SUITE].ne(BARE_NAME).any()
+        is_unnamed = self.everything[2] == (schema.DEFAULT_CANDIDATE,) and not is_workload
+        return [cases] if len(cases) > 1 and (is_unnamed or TOOL in self.source.frame.attrs) else []
+
+    def is_evaluation(self, picked: Picked) -> bool:
+        return bool(self.facts(picked)[schema.CASE].isin(ASKED).any())
+
+    def folders(self, picked: Picked) -> dict[str, str]:
+        """Return the folder of each selected evaluation, by its run's label."""
+        known = self.source.evaluations
+        return {self.run_labels.get(run, run): known[run] for run in picked[0] if run in known}
 
     def mask(self, picked: Picked) -> NDArray[np.bool_]:
         chosen = np.zeros(len(self.frame), dtype=bool)
@@ -163,11 +152,22 @@ class ExplorerModel:
     def _comparison(self, picked: Picked, baseline: str, metric: str | None) -> pd.DataFrame:
         return compare(self.selected(picked), baseline, metric=metric)
 
-    def _explained(self, picked: Picked | None) -> pd.DataFrame:
-        """Return `mb.explain` of the selection, or with None of the evaluation's folder."""
-        if picked is None:
-            return explain(self.source.evaluation or "")
+    def _explained(self, picked: Picked) -> pd.DataFrame:
+        """Return `mb.explain` of the selection. An evaluation's samples alone give no texts."""
+        if folders := self.folders(picked):
+            whole = self._texts(tuple(folders.items()))
+            return whole[whole[schema.CANDIDATE].isin(picked[2])]
+        if self.is_evaluation(picked):
+            return causes(self.selected(picked))
         return explain(self.selected(picked), corpus=self.source.corpus)
+
+    def _causes(self, picked: Picked) -> list[CandidateCauses]:
+        if not (self.is_evaluation(picked) or self.has(picked, schema.HITS)):
+            return []
+        try:
+            return by_candidate(self.explained(picked))
+        except MemobenchError:  # the Question tab says why there are no texts
+            return []
 
     def code(self, picked: Picked, *, labelled: bool = True) -> tuple[str, str]:
         """Return the statements, if any, that make the selection, and the name that then holds it."""

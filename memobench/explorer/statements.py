@@ -16,7 +16,7 @@ from ..errors import MemobenchError
 _LONGEST = 32
 _CONTEXT = 2  # tokens that are kept on each side of what differs
 _TOKEN = re.compile(r"\s*(?:\w+|\S)")
-_FILE = "<memobench>"
+FILE = "<memobench>"
 _LABEL = re.compile(r"""(?:"([^"\n]+)"|'([^'\n]+)'|([\w.\-/@]+)):[ \t]*(\S.*)""", re.DOTALL)
 _CONTINUES = ("else", "elif", "except", "finally")
 _UNSEEN = (
@@ -83,7 +83,7 @@ def as_functions(
     module = ast.fix_missing_locations(ast.Module([_function("_prepare", body, list(local))], []))
     defined: dict[str, Any] = {}
     try:
-        exec(compile(module, _FILE, "exec"), namespace, defined)
+        exec(compile(module, FILE, "exec"), namespace, defined)
     except SyntaxError as error:
         raise MemobenchError(f"cannot time this code ({error.msg}); move it into a function") from None
     return dict(zip(codes, resolve(defined["_prepare"](*local.values())), strict=True))
@@ -91,7 +91,7 @@ def as_functions(
 
 def _parsed(code: str) -> list[ast.stmt]:
     try:
-        statements = ast.parse(code, _FILE).body
+        statements = ast.parse(code, FILE).body
     except SyntaxError as error:
         raise MemobenchError(f"{code!r} is not Python ({error.msg}); options go before the code") from None
     # Inside a function these would compile, and the call would then time nothing.

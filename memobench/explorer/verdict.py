@@ -21,7 +21,7 @@ def show_verdict(samples: pd.DataFrame, labels: dict[str, str], *, kept_as: str,
         except MemobenchError as error:
             answer = [str(error)]
         else:
-            answer = [line.removeprefix(f"{samples[schema.CASE].iloc[0]}: ") for line in headline(comparison)]
+            answer = headline(comparison.assign(**{schema.CASE: ""}))
             notes = [f"Note: {note}" for note in dict.fromkeys(comparison[columns.NOTE]) if note]
     notes += [f"{label} is {name}" for name, label in labels.items() if label != name]
     notes.append(f"The samples are kept as {kept_as}.")

@@ -1,28 +1,31 @@
 """`mb.explore`: the controls, and keeping the open tab in step with them."""
 
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import display
 
-from .. import metrics
+from .. import metrics, schema
 from ..corpora.corpus import Corpus
-from ..display import units
-from ..display.escaping import NO_MATH, html, plain
+from ..display import names, units
+from ..display.escaping import NO_MATH, html
 from ..display.styled import paragraphs
 from ..errors import MemobenchError, suggest
 from ..files.text import PathLike
-from .details import question_texts
-from .model import KEYS, NO_ROWS, ExplorerModel, Picked, Selection, Source, open_source
+from .menus import QuestionMenus, offer
+from .model import NO_ROWS, ExplorerModel, Picked, Selection
+from .source import Source, open_source
 from .views import CHOICE, QUERIES, QUESTION, Views, as_html, sentence
 
 LIVE_CLASS = "memobench-explorer"
 _SCALES = {"automatic": None, "log": True, "linear": False}
 _VIEWS_KEPT = 64
-_LONGEST_OPTION = 110
+_NOTHING_HERE = "This tab has nothing to show for this selection. Choose more runs, cases or candidates."
+_READ_AGAIN = "The evaluation has changed since the explorer was opened, so it has been read again."
 _CODE_STYLE = (
     "display:block;padding:6px 10px;line-height:1.5;white-space:pre-wrap;overflow-wrap:anywhere;"
     "user-select:all;font-size:12px;background:rgba(128,128,128,.1);border-radius:4px"
@@ -37,44 +40,59 @@ _STYLE = """
 class Explorer(widgets.VBox):  # type: ignore[misc]
     """What `mb.explore` returns. Code can set its controls too: `explorer.baseline.value = "old"`."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, tab: str | None = None) -> None:
         super().__init__(layout={"max_width": "1000px"})
         self.add_class(LIVE_CLASS)
         self._given = source.frame
         self._snapshot = Snapshot()
         self._model: ExplorerModel | None = None
         self._rendered: dict[str, str] = {}
+        self._chosen: Selection | None = None
         self._busy = False
-        self.code = ""
         self.runs, self.cases, self.candidates = (widgets.SelectMultiple(rows=4) for _ in range(3))
         self.baseline, self.metric = widgets.Dropdown(), widgets.Dropdown()
         self.versus = widgets.Dropdown(description="Versus")
-        self.question = widgets.Dropdown(description="Question", layout={"width": "95%"})
+        self._questions = menus = QuestionMenus(self._open_cause)
+        self.cause, self.search, self.question = menus.cause, menus.search, menus.question
         self.at_least, self.at_most = (
-            widgets.Text(description=title, placeholder=example, continuous_update=False)
-            for title, example in (("At least", "such as ndcg@10=0.5"), ("At most", "such as p95_ms=10"))
+            widgets.Text(description=title, continuous_update=False) for title in ("At least", "At most")
         )
         self.scale = widgets.Dropdown(options=list(_SCALES))
         self.outliers = widgets.Dropdown(options=[("in", "keep"), ("out", "drop")])
         self.tabs, self.view, self._code_view = widgets.Tab(), widgets.HTML(), widgets.HTML()
         self._pages: dict[str, widgets.VBox] = {}
+        self._notice = widgets.HTML()
         style = widgets.HTML(f"<style>{_STYLE}{self._snapshot.hiding_style}</style>")
         try:
-            self._model = ExplorerModel(source)
+            model = ExplorerModel(source)
         except MemobenchError as error:
             self.view.value = sentence(error)
             self.children = [self.view, style]
             self._snapshot.update(self.view.value)
             return
-        for control, names in zip(self._pickers, self._model.everything, strict=True):
-            _offer(control, names, self._model.run_labels if control is self.runs else None)
-            control.value, control.rows = names, min(max(*map(len, self._model.everything), 3), 6)
-        self.children = [self._controls(), self.tabs, self._code_view, style]
+        self._open(model)
+        self.tab = tab or self.tab
+        self.children = [self._controls(), self._notice, self.tabs, self._code_view, style]
         self._refresh()
-        menus = (self.baseline, self.metric, self.versus, self.question, self.scale, self.outliers)
-        for control in (*self._pickers, *menus, self.at_least, self.at_most):
+        others = (
+            self.baseline,
+            self.metric,
+            self.versus,
+            self.scale,
+            self.outliers,
+            self.at_least,
+            self.at_most,
+        )
+        for control in (*self._pickers, *others, self.cause, self.search, self.question):
             control.observe(self._refresh, "value")
         self.tabs.observe(self._refresh, "selected_index")
+        if shell := get_ipython():  # any cell may give a variable in the shown code another value
+            shell.events.register("post_run_cell", self._show_code)
+
+    @property
+    def code(self) -> str:
+        """The line of Python that draws the open tab."""
+        return Views(self._model, self._chosen).code(self.tab) if self._model and self._chosen else ""
 
     @property
     def selection(self) -> pd.DataFrame:
@@ -110,6 +128,33 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             tuple(name for _, name in control.options if name in control.value) for control in self._pickers
         )
 
+    def _open(self, model: ExplorerModel) -> None:
+        """Offer all that a model has. What was left out of the one before it stays out."""
+        before, self._model, self._given, self._rendered = self._model, model, model.source.frame, {}
+        for control, offered in zip(self._pickers, model.everything, strict=True):
+            left_out = {name for _, name in control.options}.difference(control.value)
+            if control is self.runs and model.source.evaluations and not before:
+                left_out = {*offered[:-1]}  # each evaluation has its own terms and its own choice
+            offer(control, offered, model.run_labels if control is self.runs else None)
+            control.value = [name for name in offered if name not in left_out]
+            control.rows = min(max(*map(len, model.everything), 3), 6)
+        # The tabs are those of the whole data, so that no control takes the open one away.
+        rivals = next(iter(model.rivals(model.everything)), [None, None])
+        titles = tuple(Views(model, Selection(model.everything, rivals[0], versus=rivals[1])).tabs)
+        if titles != self.tabs.titles:
+            was_open = self.tab
+            self._pages = {title: self._pages.get(title) or self._page(title) for title in titles}
+            self.tabs.children, self.tabs.titles = [*self._pages.values()], titles
+            self.tabs.selected_index = titles.index(was_open) if was_open in titles else 0
+
+    def _page(self, title: str) -> Any:
+        if title == CHOICE:
+            limits = widgets.HBox([self.at_least, self.at_most], layout={"flex_flow": "row wrap"})
+            return widgets.VBox([self.view, self._questions.counts, limits])
+        return widgets.VBox(
+            [*{QUERIES: [self.versus], QUESTION: [self._questions.box]}.get(title, []), self.view]
+        )
+
     def _controls(self) -> Any:
         lists = {"Runs": self.runs, "Cases": self.cases, "Candidates": self.candidates}
         if len(self.runs.options) == 1:
@@ -122,9 +167,10 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         }
         for title, control in menus.items():
             control.description, control.style.description_width = title, "60px"
-            control.layout.width = "200px"
+            control.layout.min_width = "200px"
+        self.scale.layout.width = self.outliers.layout.width = "200px"
         for title, control in lists.items():
-            control.layout.width, control.tooltip = "240px" if title == "Runs" else "160px", title
+            control.tooltip = title
         boxes = [widgets.VBox([widgets.Label(title), control]) for title, control in lists.items()]
         below_titles = {"margin": "32px 0 0 0"}
         boxes.append(widgets.VBox([self.baseline, self.metric], layout=below_titles))
@@ -137,51 +183,61 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             return
         self._busy = True
         try:
+            if (source := self._model.source.current()) is not self._model.source:
+                self._open(ExplorerModel(source))
+                self._notice.value = paragraphs([_READ_AGAIN], small=True)
             self._show(self._model)
             self._snapshot.update(self.view.value + self._code_view.value)
         finally:
             self._busy = False
 
+    def _open_cause(self, cause: tuple[str, str]) -> None:
+        self._busy = True
+        self.search.value, self.cause.value, self.question.value, self.tab = "", cause, None, QUESTION
+        self._busy = False
+        self._refresh()
+
     def _show(self, model: ExplorerModel) -> None:
-        if model.facts(self._picked).empty:
+        self._chosen = None if model.facts(self._picked).empty else self._read_controls(model)
+        self._show_code()
+        if self._chosen is None:
             self.view.value = sentence(MemobenchError(NO_ROWS))
-            self.code = self._code_view.value = ""
+            self._questions.counts.children = []
             return
-        views = Views(model, self._read_controls(model))
-        if (titles := tuple(views.tabs)) != self.tabs.titles:
-            self._set_tabs(titles)
-        self.code = views.code(self.tab)
-        code = f'<code class="{NO_MATH}" style="{_CODE_STYLE}">{html(self.code)}</code>'
-        self._code_view.value = code if self.code else ""
-        if not self.code or self.code not in self._rendered:
+        views = Views(model, self._chosen)
+        if not (code := views.code(self.tab)) or code not in self._rendered:
             self.view.value = '<p style="opacity:.6">Working…</p>'
             if len(self._rendered) >= _VIEWS_KEPT:
                 del self._rendered[next(iter(self._rendered))]
             try:
-                self._rendered[self.code] = as_html(views.tabs[self.tab])
+                self._rendered[code] = as_html(views.tabs.get(self.tab, [])) or paragraphs([_NOTHING_HERE])
             except Exception as error:  # which Jupyter shows only in its log
                 self.view.value = paragraphs([f"This view failed with {type(error).__name__}: {error}"])
                 raise
-        self.view.value = self._rendered[self.code]
+        self.view.value = self._rendered[code]
+
+    def _show_code(self, _: object = None) -> None:
+        code = html(self.code)
+        self._code_view.value = f'<code class="{NO_MATH}" style="{_CODE_STYLE}">{code}</code>' if code else ""
 
     def _read_controls(self, model: ExplorerModel) -> Selection:
         """Offer the baselines, metrics and questions that the selection has, and return what is chosen."""
-        facts = model.facts(picked := self._picked)
-        runs, cases, candidates = (list(facts[key].unique()) for key in KEYS)
-        # With one run of one candidate, as in most other tools' files, the cases are the rivals.
-        rivals = [names for names in (candidates, runs) if len(names) > 1] or [cases] * (len(cases) > 1)
-        _offer(self.baseline, [name for names in rivals for name in names], model.run_labels)
+        rivals = model.rivals(picked := self._picked)
+        offer(self.baseline, [name for group in rivals for name in group], model.run_labels)
         baseline = self.baseline.value
-        peers = next((names for names in (candidates, runs) if baseline in names), [])
-        _offer(self.versus, [name for name in peers if name != baseline], model.run_labels)
+        peers = next((group for group in rivals if baseline in group and baseline not in picked[1]), [])
+        offer(self.versus, [name for name in peers if name != baseline], model.run_labels)
 
         measures = [name for name in model.measures if model.has(picked, name)]
-        statistics = model.statistics(picked)
-        usual = "time and quality" if any(map(metrics.is_score, measures)) else "time"
-        labels = {"": usual} | {name: units.metric_label(name) for name in measures}
-        _offer(self.metric, [*[""] * bool(statistics), *statistics, *measures], labels)
-        if self.tab == QUESTION:
-            self._offer_questions(model, picked)
+        statistics, score = model.statistics(picked), metrics.default_quality(measures)
+        labels = {name: units.metric_label(names.score_label(name)) for name in measures}
+        labels[""] = "time and quality" if score else "time"
+        offer(self.metric, [*[""] * bool(statistics), *statistics, *measures], labels)
+        ceiling = "context_tokens=1000" if schema.CONTEXT_TOKENS in measures else "p95_ms=10"
+        self.at_least.placeholder = f"such as {score}=0.5" if score else "such as throughput_per_s=100"
+        self.at_most.placeholder = f"such as {ceiling}"
+        if self.tab in (CHOICE, QUESTION):
+            self._questions.update(model, picked)
         return Selection(
             picked,
             baseline,
@@ -192,58 +248,28 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             self.question.value,
             self.at_least.value,
             self.at_most.value,
+            self._questions.candidate,
         )
-
-    def _offer_questions(self, model: ExplorerModel, picked: Picked) -> None:
-        try:
-            explained = model.explained(None if model.source.evaluation else picked)
-        except MemobenchError:  # the tab then says why there are no texts
-            _offer(self.question, [])
-            return
-        labels = {
-            item: f"{item}: {text}"[:_LONGEST_OPTION] for item, text in question_texts(explained).items()
-        }
-        _offer(self.question, [*labels], labels)
-
-    def _set_tabs(self, titles: tuple[str, ...]) -> None:
-        was_open = self.tab
-        for title in titles:
-            if title not in self._pages:
-                self._pages[title] = widgets.VBox([*self._controls_of(title), self.view])
-        self.tabs.children = [self._pages[title] for title in titles]
-        self.tabs.titles = titles
-        self.tabs.selected_index = titles.index(was_open) if was_open in titles else 0
-
-    def _controls_of(self, title: str) -> list[Any]:
-        if title == CHOICE:
-            return [widgets.HBox([self.at_least, self.at_most], layout={"flex_flow": "row wrap"})]
-        return {QUERIES: [self.versus], QUESTION: [self.question]}.get(title, [])
-
-
-def _offer(control: Any, names: Sequence[str], labels: dict[str, str] | None = None) -> None:
-    """Give a control these options, keeping its value if that is among them."""
-    options = tuple((plain((labels or {}).get(name, name)) or "(no name)", name) for name in names)
-    if options != control.options:
-        before, control.options = control.value, options
-        if isinstance(control, widgets.Dropdown):
-            control.value = before if before in names else next(iter(names), None)
-    control.disabled = not names
 
 
 def explore(
-    samples: pd.DataFrame | PathLike | Iterable[PathLike], *, corpus: Corpus | PathLike | None = None
+    samples: pd.DataFrame | PathLike | Iterable[PathLike],
+    *,
+    corpus: Corpus | PathLike | None = None,
+    tab: str | None = None,
 ) -> Explorer:
     """Return a notebook widget for exploring samples, a results file of any tool, a folder or a list.
 
-    `corpus` gives the texts of retrieval samples. The widget's `selection` is the filtered frame, and its
-    `code` the line that draws the open tab.
+    It opens on the choice, if there is one, or on `tab`. An evaluation's folder brings its texts with it, and
+    `corpus` gives those of retrieval samples. The widget's `selection` is the filtered frame, and its `code`
+    the line that draws the open tab.
 
     >>> explorer = explore(pd.DataFrame({"case": ["get", "put"], "duration_ms": [1.0, 2.0]}))
     >>> explorer.cases.value, explorer.tab = ["put"], "Distribution"
     >>> print(explorer.code)
     _view = samples[samples['case'].isin(['put'])]; mb.plot.distribution(_view)
     """
-    return Explorer(open_source(samples, corpus))
+    return Explorer(open_source(samples, corpus), tab)
 
 
 class Snapshot:

@@ -1,28 +1,9 @@
-import asyncio
-import sys
-from functools import partial
-
 import pytest
 from IPython.core.error import UsageError
-from IPython.core.interactiveshell import InteractiveShell
-from traitlets.config import Config
 
 import memobench as mb
 from memobench.explorer.magic import seconds_a_call
 from memobench.explorer.statements import as_functions, candidates_in, short_labels
-
-
-@pytest.fixture
-def shell(clock, monkeypatch, tmp_path):
-    """An IPython in which `take(ms)` takes that long, on the clock that the magic's runs read."""
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    monkeypatch.setattr(mb, "run", partial(mb.run, clock=clock))
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
-    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
-    shell.user_ns.update(take=clock.advance, asyncio=asyncio)
-    shell.run_line_magic("load_ext", "memobench")
-    yield shell
-    InteractiveShell.clear_instance()
 
 
 def run(shell, cell):
@@ -39,7 +20,7 @@ def test_a_line_gives_a_verdict_and_keeps_the_samples(shell, capsys):
     assert medians(samples) == {"take(2)": 2, "take(1)": 1}
     assert len(samples) == 80
     assert samples.groupby("block")["candidate"].nunique().eq(2).all()
-    assert "take(1) is 2.00× faster than take(2)" in capsys.readouterr().out
+    assert capsys.readouterr().out.startswith("take(1) is 2.00× faster than take(2)")
 
 
 def test_a_cell_takes_set_up_labels_blocks_and_await(shell):
@@ -79,6 +60,28 @@ def test_a_slow_first_call_does_not_decide_the_iterations(clock):
 def test_a_mistake_in_the_code_raises_as_itself(shell):
     with pytest.raises(NameError, match="mistyped"):
         shell.run_line_magic("memobench", "mistyped()")
+
+
+@pytest.mark.parametrize(
+    ("cell", "blamed"),
+    [
+        ("%memobench take(1) ; tkae(2)", "the statement tkae(2)"),
+        ("%memobench take(1) ; await tkae(2)", "the statement await tkae(2)"),
+        ("%%memobench ms = tkae(2)\ntake(ms)", "the set-up code, ms = tkae(2)"),
+    ],
+)
+def test_a_typo_names_its_statement_and_shows_none_of_our_frames(shell, capsys, cell, blamed):
+    assert isinstance(shell.run_cell(cell).error_in_exec, NameError)
+    first, last = capsys.readouterr().out.strip().splitlines()
+    assert first.endswith(blamed)
+    assert last.startswith("NameError: name 'tkae' is not defined")
+
+
+def test_an_error_inside_the_user_s_function_keeps_that_frame(shell, capsys):
+    shell.run_cell("def mine():\n    return 1 / 0\n%memobench mine()")
+    shown = capsys.readouterr().out
+    assert "in mine" in shown
+    assert "magic.py" not in shown
 
 
 def test_failures_in_the_run_are_shown(shell, capsys):

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import memobench as mb
-from memobench.explorer import views
 from memobench.plot.figures import render
 from tests.storage import tool_files
 from tests.support import simulate
@@ -29,42 +28,50 @@ def samples():
     return pd.concat([search, write, traced])
 
 
-@pytest.fixture
-def quick(monkeypatch):
-    """Leave the charts out, for tests of the controls."""
-    whole = views.as_html
-    monkeypatch.setattr(
-        "memobench.explorer.widget.as_html",
-        lambda shown: whole([item for item in shown if not item.code.startswith("mb.plot")]),
-    )
-
-
 def test_the_selection_is_at_first_every_row_and_then_follows_the_controls(samples, quick):
-    explorer = mb.explore(samples)
+    explorer = mb.explore(samples, tab="Summary")
     pd.testing.assert_frame_equal(explorer.selection, samples)
     explorer.cases.value, explorer.candidates.value = ["write"], ["old"]
     pd.testing.assert_frame_equal(explorer.selection, samples.query("case == 'write' and candidate == 'old'"))
     assert "search" not in explorer.view.value
 
 
-def test_a_tab_with_nothing_to_show_is_absent(samples, quick):
+def test_a_tab_for_which_the_samples_have_nothing_is_absent(samples, quick):
     assert list(mb.explore(pd.DataFrame({"case": ["get"], "duration_ms": [1]})).tabs.titles) == ALWAYS
-    explorer = mb.explore(samples)
-    assert explorer.tabs.titles[1] == "Choice"
-    assert explorer.tabs.titles[5:] == (
-        "Comparison",
-        "Quality",
-        "Queries",
-        "Resources",
-        "Errors",
-        "Provenance",
-    )
-    explorer.tab, explorer.cases.value = "Errors", ["write"]
-    assert explorer.tabs.titles[5:] == ("Comparison", "Resources", "Errors", "Provenance")
-    assert explorer.tab == "Errors"
+    titles = ("Choice", *ALWAYS, "Comparison", "Quality", "Queries", "Resources", "Errors", "Provenance")
+    explorer = mb.explore(samples, tab="Errors")
+    assert explorer.tabs.titles == titles
     assert "&lt;i&gt;disk&lt;/i&gt; full" in explorer.view.value
-    explorer.cases.value = ["search"]
-    assert explorer.tab == "Summary"
+
+
+@pytest.mark.parametrize("tab", ["Choice", "Comparison", "Queries", "Errors"])
+def test_no_control_takes_the_open_tab_away(samples, quick, tab):
+    explorer = mb.explore(samples, tab=tab)
+    pages, before = explorer.tabs.children, explorer.view.value
+    explorer.cases.value, explorer.candidates.value = ["search"], ["old"]
+    assert (explorer.tab, explorer.tabs.children) == (tab, pages)
+    assert ("Choose old" if tab == "Choice" else "nothing to show") in explorer.view.value
+    explorer.cases.value, explorer.candidates.value = ["search", "write"], ["old", HOSTILE]
+    assert explorer.view.value == before
+
+
+def test_without_outliers_the_table_and_its_chart_give_one_median():
+    skewed = pd.DataFrame({"case": "get", "duration_ms": [*range(10, 40), *[900] * 8]})
+    explorer = mb.explore(skewed)
+    explorer.outliers.value = "drop"
+    chart = base64.b64decode(re.search(r'base64,([^"]*)', explorer.view.value)[1]).decode()
+    assert "median 24.5 ms" in chart  # with the outliers it is 28.5
+    assert re.search(r">(24\.5|24|25) ms<", explorer.view.value)
+
+
+def test_long_names_that_differ_at_the_end_stay_apart(quick):
+    names = [f"sentence-transformers/a-model-with-a-very-long-name-indeed-{end}" for end in ("L6", "L12")]
+    explorer = mb.explore(pd.DataFrame({"case": "get", "candidate": names, "duration_ms": 1}), tab="Summary")
+    for menu in (explorer.candidates, explorer.baseline):
+        assert [(len(label) <= 40, label.rpartition("-")[2]) for label, _ in menu.options] == [
+            (True, "L6"),
+            (True, "L12"),
+        ]
 
 
 def test_the_verdict_follows_baseline_and_metric(samples, quick):
@@ -96,7 +103,7 @@ def assert_the_code_gives_the_view(explorer, **variables):
     namespace, made = {"mb": mb, **variables}, []
     assert "\n" not in explorer.code
     for statement in explorer.code.split("; "):
-        made.append((eval if statement.startswith(("mb.", "question(")) else exec)(statement, namespace))
+        made.append((eval if statement.startswith("mb.") else exec)(statement, namespace))
     assert any(made)
     for one in filter(None, made):
         expected = one.to_html() if hasattr(one, "to_html") else base64.b64encode(render(one)).decode()
@@ -167,7 +174,7 @@ def test_a_frame_that_cannot_be_explored_gives_a_sentence(frame, sentence):
 
 
 def test_a_selection_with_no_rows_gives_a_sentence_and_can_be_undone(samples, quick):
-    explorer = mb.explore(samples)
+    explorer = mb.explore(samples, tab="Summary")
     explorer.candidates.value = []
     assert "No rows match" in explorer.view.value
     assert explorer.selection.empty
