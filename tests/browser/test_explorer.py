@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+import memobench as mb
 from tests.storage import tool_files
 
 pytestmark = pytest.mark.browser
@@ -21,9 +22,21 @@ for day, (name, tokenizer) in enumerate({"before": "porter", "after": "unicode61
 class Recent:
     def __init__(self): self.turns = []
     def remember(self, chat): self.turns += chat.turns
-    def retrieve(self, question, top_k): return [mb.Memory(t.text, [t.id]) for t in self.turns[-3:]]
+    def retrieve(self, question, top_k):
+        return [mb.Memory(f"{t.speaker} said: {t.text}", [t.id]) for t in self.turns[::-1][:top_k]]
 
-mb.evaluate({"recent": Recent}, mb.corpora.sample_conversations(), out="evaluation", progress=False)
+def between(tag, prompt):
+    return prompt.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+def reader(prompt):
+    return between("memories", prompt) or "No information available"
+
+def judge(prompt):
+    expected = "No information" if "cannot be answered" in prompt else between("expected", prompt)
+    return "CORRECT" if expected.lower() in between("answer", prompt).lower() else "WRONG"
+
+terms = dict(reader=reader, judge=judge, context_tokens=200, out="evaluation", progress=False)
+mb.evaluate({"recent": Recent}, mb.corpora.sample_conversations(), **terms)
 samples = "the user's own"
 """
 CELLS = {
@@ -73,21 +86,48 @@ def test_the_shown_code_gives_the_view_and_leaves_the_user_s_variables(notebook,
 def test_the_choice_follows_its_limits(notebook, expect):
     explorer = notebook["evaluation"]
     view = open_tab(explorer, "Choice")
-    expect(view).to_contain_text("Choose bm25")
+    expect(view).to_contain_text("Choose plain keyword search (bm25)")
     expect(view.locator("img")).to_be_visible()
     explorer.get_by_label("At most").fill("context_tokens=1")
     explorer.get_by_label("At most").press("Enter")
     expect(view).to_contain_text("Nothing is chosen")
+    explorer.get_by_label("At most").fill("")
+    explorer.get_by_label("At most").press("Enter")
+    expect(view).to_contain_text("Choose plain keyword search (bm25)")
 
 
-def test_one_question_shows_what_each_candidate_returned_and_the_cause(notebook, expect):
+def test_two_clicks_lead_from_a_judged_score_to_a_retrieved_memory(notebook, expect, lab_home):
+    explained = mb.explain(lab_home / "evaluation")
+    cut = explained.query("candidate == 'recent' and cause == 'cut by the budget' and wrong")
+    row = next(row for row in cut.iloc[1:].itertuples() if row.is_evidence.index(True) >= 10)
+    rank = row.is_evidence.index(True)
+
     explorer = notebook["evaluation"]
-    view = open_tab(explorer, "Question").locator(".memobench-question")
-    for words in ("Expected:", "recent", "not retrieved", "gold evidence", "right"):
-        expect(view).to_contain_text(words)
-    before = view.locator("p").first.inner_text()
-    explorer.locator("select:visible").last.select_option(index=1)
-    expect(view).not_to_contain_text(before)
+    open_tab(explorer, "Choice").get_by_role("button", name=f"{len(cut)} cut by the budget").first.click()
+    questions = view_of(explorer).get_by_label("Question", exact=True).locator("option")
+    expect(questions).to_have_count(len(cut))
+    questions.filter(has_text=row.item + ":").click()
+
+    view = view_of(explorer).locator(".memobench-question")
+    expect(view).to_contain_text(row.question)
+    expect(view).to_contain_text(f"Expected: {row.expected}")
+    memory = view.locator(f'li[value="{rank + 1}"]').first
+    expect(memory).to_be_visible()
+    expect(memory).to_have_text(f"{row.retrieved[rank]} (evidence, past the budget)")
+    last = view.locator("details").first.locator("li").last
+    expect(last).to_be_hidden()
+    view.locator("summary").first.click()
+    expect(last).to_be_visible()
+    expect(last).to_contain_text(" said: ")
+
+
+def test_changing_the_candidates_keeps_the_open_tab(notebook, expect):
+    explorer = notebook["evaluation"]
+    view = open_tab(explorer, "Comparison")
+    expect(view).to_contain_text("than recent")
+    explorer.locator("select[multiple]").last.select_option(index=0)
+    expect(view).to_contain_text("nothing to show")
+    expect(explorer.get_by_role("tab", selected=True)).to_have_text("Comparison")
 
 
 def test_the_last_view_is_there_after_saving_restarting_and_reopening(open_notebook, expect):

@@ -1,8 +1,17 @@
-"""The explorer, the magic and the charts, in real JupyterLab."""
+"""The explorer, the magic, the charts and a stopped evaluation, in real JupyterLab."""
 
 import base64
+import json
+import re
+import threading
+import time
+from collections import Counter
 
 import pytest
+
+import memobench as mb
+from tests.browser.lab import PATIENCE_MS
+from tests.fake_provider import KEY
 
 pytestmark = pytest.mark.browser
 
@@ -84,3 +93,70 @@ def test_the_magic_shows_a_verdict_and_one_chart_and_names_stay_text(outputs, ex
     expect(magic.locator("p").first).to_contain_text("'<b>a|b</b> $x$'")
     expect(magic.locator("p").first).to_contain_text("nap")
     expect(magic.locator("b, mjx-container")).to_have_count(0)
+
+
+PAID = {
+    "setup": """
+import memobench as mb
+
+reader = mb.adapters.OpenAIChat("gpt-4o-mini", base_url={url!r}, api_key={key!r}, price=(1, 1))
+chats = mb.corpora.sample_conversations().select(conversations=2)
+folders = []
+""",
+    "loop": """
+for folder in folders:
+    mb.evaluate({{"mine": mb.adapters.SqliteMemory}}, chats, reader=reader, controls=[], out=folder)
+    print("finished", folder)
+folders = ["paid", "next"]
+""",
+}
+
+
+def test_stop_ends_the_cell_and_running_it_again_pays_for_nothing_twice(open_notebook, expect, api, lab_home):
+    reached = {number: threading.Event() for number in (10, 16, 25)}
+    released = {number: threading.Event() for number in reached}
+
+    def hold(_):
+        if (number := len(api.requests)) in reached:
+            reached[number].set()
+            released[number].wait(PATIENCE_MS / 1000)
+
+    api.respond = hold
+    notebook = open_notebook("paid", {name: cell.format(url=api.url, key=KEY) for name, cell in PAID.items()})
+    page, output = notebook.page, notebook["loop"]
+    prompt = page.locator(".jp-CodeCell .jp-InputPrompt").nth(1)
+
+    def run_until(request):
+        page.locator(".jp-CodeCell .jp-InputArea-editor").nth(1).click()
+        page.keyboard.press("Control+Enter")
+        assert reached[request].wait(PATIENCE_MS / 1000)
+
+    run_until(10)
+    expect(output).to_contain_text(re.compile(r"%\|.*mine"))
+    with page.expect_response("**/interrupt*"):
+        notebook.menu("Kernel", "kernelmenu:interrupt")
+    released[10].set()
+    expect(prompt).to_have_text("[3]:")
+    expect(output).to_contain_text("KeyboardInterrupt")
+    expect(output).to_contain_text("make the same call again")
+    assert len(api.requests) == 10
+    assert not (lab_home / "next").exists()
+
+    run_until(16)
+    expect(output).to_contain_text("Reusing from paid")
+    expect(output).to_contain_text(re.compile(r"[3-9]\d%\|"))
+    released[16].set()
+    assert reached[25].wait(PATIENCE_MS / 1000)  # the first call of the loop's next evaluation
+    asked = Counter(json.dumps(request["messages"]) for request in api.requests[:24])
+    samples = mb.load(lab_home / "paid").query("case == 'evaluate/question'")
+    assert len(samples) == samples["f1"].count() == len(asked) == 24
+    released[25].set()
+    expect(output).to_contain_text("finished next")
+
+    notebook.menu("File", "docmanager:save")
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while "finished next" not in (saved := notebook.path.read_text(encoding="utf-8")):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    assert "%|" not in saved
+    assert "widget-view" not in saved
