@@ -116,12 +116,14 @@ class ReportData:
         return self.baseline is None or self.baseline in self.values(schema.CANDIDATE)
 
     def _of_systems(self) -> pd.DataFrame | None:
-        """Return the systems against plain keyword search, on the choice's figures, unless told otherwise."""
+        """Return the systems against plain keyword search, in quality and cost, unless told otherwise."""
         if self.metric or self.baseline in self.references or self.choice is None:
             return None
         systems = self.samples[~self.samples[schema.CANDIDATE].isin(self.references)]
         baseline = self.baseline or (CHOOSABLE_CONTROL if CHOOSABLE_CONTROL in self.controls else None)
-        figures = [*{one: None for each in decisions(self.choice) for one in figures_of(each.rows).values()}]
+        # Their times are in the opening, whose plain figures a paired ratio could seem to contradict.
+        shown = (figures_of(one.rows).values() for one in decisions(self.choice))
+        figures = [*dict.fromkeys(name for names in shown for name in names if name != metrics.MEDIAN)]
         try:
             found = compare(systems, baseline, metric=figures, tolerance=self.tolerance)
         except MemobenchError:  # there is one system, or none has a result yet

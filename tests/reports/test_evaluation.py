@@ -31,7 +31,7 @@ def test_the_headline_leaves_out_adversarial_questions_and_shows_them_beside_it(
 def test_candidates_are_held_to_the_keyword_search_among_the_controls():
     assert "gold evidence answered 100%" in markdown(SAMPLES, "controls")
     text = markdown(SAMPLES, "differences")
-    verdicts = {line.split("|")[2].strip(): line for line in text.splitlines() if "| correct |" in line}
+    verdicts = {line.split("|")[1].strip(): line for line in text.splitlines() if "| correct |" in line}
     assert list(verdicts) == ["mine", "theirs"]
     assert "| better |" in verdicts["mine"]
     assert "| worse |" in verdicts["theirs"]

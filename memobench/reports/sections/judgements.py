@@ -102,6 +102,8 @@ def _compared(data: ReportData, comparison: pd.DataFrame) -> Iterator[Output]:
     # A paired ratio can differ from the quotient of two plain figures. A page then shows the ratio alone.
     apart = pd.Series(map(contradicts_its_figures, records(comparison)), comparison.index)
     figures = (columns.BASELINE_VALUE, columns.VALUE)
+    if data.is_evaluation and comparison[schema.CASE].nunique() == 1:  # a column that would say nothing
+        comparison = comparison.assign(**{schema.CASE: ""})
     yield outputs.table(comparison.assign(**{name: comparison[name].mask(apart) for name in figures}))
     if any(apart):
         yield caption(

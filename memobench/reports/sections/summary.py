@@ -83,7 +83,8 @@ def _choice(data: ReportData, kind: str, found: Sequence[SummaryLine]) -> Iterat
     # A choice's last note says what its score is, and is never folded away.
     is_explained = in_table and names.score_meaning(text_of(in_table.rows[0], choice.QUALITY_METRIC))
     meaning = [remarks.pop()] if is_explained else []
-    notes = [*raised, *map(SummaryLine, alarms.cautions(data, after_choice=True)), *remarks]
+    # Of its other notes, what went wrong follows what it costs, and matters more.
+    notes = [*raised, *map(SummaryLine, alarms.cautions(data, after_choice=True)), *reversed(remarks)]
     notes += _about_the_questions(data)
     notes[MOST_NOTES - 1 : MOST_NOTES - 1] = meaning
     if notes:
