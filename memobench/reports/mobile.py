@@ -14,7 +14,7 @@ from ..plot.figures import add_fallbacks, chart_style, render
 _WIDTHS = (4.4, 4.9, 5.6)  # inches; the wider ones are for long labels
 _MARGIN = 0.1  # inches
 _LINE = 0.16  # inches, of a line of text
-_ROW_LABEL_CHARACTERS = 20
+_ROW_LABEL_CHARACTERS = 16
 _LEAST_PANEL = 0.24  # a panel left with less of the width than this has been squeezed out by its labels
 
 

@@ -15,7 +15,7 @@ EXPECTED = {
     "buries": "cut by the budget",
     "garbles": "misread",
     "raises": "failed",
-    "no sources": "unknown",
+    "no sources": "not retrieved",  # by the words of the answer
 }
 
 

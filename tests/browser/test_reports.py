@@ -135,7 +135,10 @@ def test_the_page_and_its_charts_follow_the_readers_colours(open_page, report, s
 
 
 def test_two_clicks_lead_from_a_cause_to_the_memory_that_came_back(open_page, expect, tmp_path):
-    class Stubborn(mb.adapters.SqliteMemory):
+    class Stubborn:
+        def remember(self, chat):
+            pass
+
         def retrieve(self, question, top_k):
             return [mb.Memory(f"The kettle is <b>mauve</b> {'x' * 200}")]
 

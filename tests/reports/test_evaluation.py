@@ -104,7 +104,10 @@ def test_several_budgets_open_with_quality_against_tokens():
 
 @pytest.mark.slow
 def test_a_run_stopped_in_its_first_conversation_says_how_far_it_got_and_why(tmp_path):
-    class Stopped(mb.adapters.SqliteMemory):
+    class Stopped:
+        def retrieve(self, question, top_k):
+            return []
+
         def remember(self, chat):
             raise KeyboardInterrupt
 
