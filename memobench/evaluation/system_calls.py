@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 from .. import schema
 from ..candidates.candidate import USAGE as REPORTED
 from ..candidates.candidate import Candidate, usage_of
+from ..candidates.origins import USER, namespace_origin
 from ..candidates.timeouts import CallTimeoutError, TimeLimit, failure_of
 from ..errors import StartError, SystemCrashError
 from ..files.journal import Record
@@ -35,6 +37,15 @@ class ModelOutage(Exception):  # noqa: N818
 def error_fields(kind: str, reason: str, message: str | None = None) -> Record:
     """Return a failure for a record. `reason` is in our own words, so only `message` can quote the user."""
     return {"error": [kind, message or reason], "reason": reason}
+
+
+def _where_raised(error: BaseException) -> str:
+    """Return the last line of the user's own code that an error passed, since its traceback is not kept."""
+    for frame, line in reversed([*traceback.walk_tb(error.__traceback__)]):
+        file = frame.f_code.co_filename
+        if namespace_origin(frame.f_globals) == USER and not file.startswith("<"):
+            return f", at {Path(file).name}:{line} in {frame.f_code.co_name}()"
+    return ""
 
 
 class SystemCalls:
@@ -133,6 +144,7 @@ class SystemCalls:
         if error is not None:
             error_type, message = failure_of(error, name)
             reason = message if late else f"in {name}; mb.explain shows the message"
+            message += _where_raised(error)
             record |= error_fields(error_type, reason, message) | ({"timeout": self._timeout} if late else {})
             if isinstance(error, SystemCrashError):
                 record |= {"crashed": True, "reason": f"its process ended {reason}"}
