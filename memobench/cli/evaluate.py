@@ -108,7 +108,7 @@ def evaluate(
     from ..evaluation.controls import chosen_controls
     from ..evaluation.data import as_data
     from ..files.text import read_text
-    from .output import echo_frame
+    from .output import echo_frame, echo_sentences
 
     named = SystemOptions(
         settings["reader"], settings["judge"], **{name: settings.pop(name) for name in _SYSTEM_OPTIONS}
@@ -147,8 +147,20 @@ def evaluate(
         frame = api.evaluate(candidates, chats, controls=wanted, out=out, executor=executor, **settings)
     if settings["dry_run"]:
         echo_frame(frame, output_format)
+        echo_sentences([_total_cost(frame)], output_format)
     else:
         _present(frame, out, baseline, output_format, report=report)
+
+
+def _total_cost(estimate: pd.DataFrame) -> str:
+    from .. import schema
+    from ..display.units import format_value
+    from ..evaluation.estimate import STAGE
+
+    costs = estimate[schema.COST_USD]
+    unknown = ", ".join(estimate[STAGE][costs.isna()].unique())
+    besides = f", without the stages whose cost is unknown ({unknown})" if unknown else ""
+    return f"In all: up to about {format_value(schema.COST_USD, costs.sum())}{besides}."
 
 
 def _present(

@@ -48,6 +48,7 @@ def test_a_dry_run_prints_the_calls_to_come(invoke, tmp_path):
     )
     answers = json.loads(done.stdout)[-1]
     assert (answers["stage"], answers["calls"], answers["cost_usd"]) == ("answer", 24, pytest.approx(0.24))
+    assert "In all: up to about $0.240, without the stages whose cost is unknown (ingest, " in done.stderr
     assert not (tmp_path / "memobench-results").exists()
 
 
