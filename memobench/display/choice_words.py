@@ -39,9 +39,10 @@ _TERMS: Final = {"context_tokens": "budget", schema.TERMS: "data, budget, reader
 _WHY_STOPPED: Final = {
     "cap": "It reached its spending cap",
     "interrupt": "It was interrupted",
-    "outage": "A model was down",
+    "outage": "A model was down, or refused its key or name",
     "killed": "Its process was killed",
 }
+_BEFORE_GOING_ON: Final = {"cap": "Raise the cap if it is too small", "outage": "Put that right"}
 _WHY_UNRELIABLE: Final = {
     evaluations.JUDGE_FAILED: "the judge failed its test",
     "too many dropped": "over a tenth of the questions were dropped",
@@ -207,10 +208,10 @@ def _why_nothing(ranking: Ranking) -> Iterator[str]:
         yield "Evaluate the candidates in one call"
     elif ranking.basis == Basis.UNFINISHED and ranking.group.is_evaluation:
         yield f"The run did not finish: it has {done:,} of {counted(due, 'result')}"
-        yield from {
-            _WHY_STOPPED[why] for one in _stated(ranking) if (why := one.get("stopped")) in _WHY_STOPPED
-        }
-        yield "Make the same call again to go on from there"
+        whys = [why for why in _WHY_STOPPED if any(one.get("stopped") == why for one in _stated(ranking))]
+        yield from (_WHY_STOPPED[why] for why in whys)
+        first = next((_BEFORE_GOING_ON[why] for why in whys if why in _BEFORE_GOING_ON), None)
+        yield f"{f'{first}, and make' if first else 'Make'} the same call again to go on from there"
     elif ranking.basis == Basis.UNFINISHED:
         calls = sum(len(option.rows) for option in ranking.group.options)
         yield f"The run did not finish: it stopped after {counted(calls, 'call')}"
@@ -256,6 +257,8 @@ def _price(ranking: Ranking) -> Iterator[str]:
     unknown = [one for one in (ranking.standings[0], *rivals) if not one.option.figures.has(group.cost or "")]
     if rivals and unknown and is_in_dollars:
         yield f"The cost of {_names(unknown)} is unknown, and so never counts as lower"
+        if group.is_evaluation:
+            yield "To learn it, give each model and embedder a price, and a class of your own a usage()"
 
 
 def figure(metric: str, estimate: tuple[float, float, float]) -> str:

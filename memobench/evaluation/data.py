@@ -159,7 +159,8 @@ def as_data(data: object) -> EvaluationData:
     held = data if isinstance(data, Conversations) else conversations(data)
     if not held.questions:
         raise MemobenchError(
-            f"{data.name}: there are no questions to ask; pass questions= to mb.corpora.conversations"
+            f"{data.name}: there are no questions to ask; pass questions= to mb.corpora.conversations "
+            "(--questions on the command line), or have a model write them with mb.corpora.generate_questions"
         )
     asked = defaultdict(list)
     for question in held.questions:

@@ -119,6 +119,10 @@ class EvaluationOutcome:
                 again = f'call it again with out="{kept_in}"'
             if self.stopped == "cap" and self.budget.total_usd <= 0:
                 again = f"the cap is less than one call may cost, so raise it and {again}"
+            elif self.stopped == "cap":
+                again = f"the next step could have passed the cap, so raise it or simply {again}"
+            elif self.stopped == "outage":
+                again = f"check the model's server, key and name, and {again}"
             yield f"{cause}: {self.missing:,} of {len(questions):,} rows lack a result; {again} to go on"
 
 

@@ -115,7 +115,7 @@ def test_an_unfinished_run_chooses_nothing_and_what_never_ran_is_no_call(declare
     if declared:
         samples["pending"] = later
     assert not mb.choose(samples)["chosen"].any()
-    assert "it has 48 of 192 results. It reached its spending cap" in first(samples)["reason"]
+    assert "it has 48 of 192 results. It reached its spending cap. Raise the cap" in first(samples)["reason"]
     assert mb.summarize(samples).query(QUESTION)["successes"].tolist() == [24, 24]
 
 

@@ -162,6 +162,17 @@ def test_what_is_no_list_of_memories_is_the_systems_failure(returned):
         evaluate({"odd": odd})
 
 
+def test_a_failure_names_the_last_line_of_the_users_own_code(tmp_path):
+    def parse(text):
+        return pd.Timestamp(text)
+
+    faulty = type("Faulty", (Notebook,), {"retrieve": lambda *_: parse("no date")})
+    place = f"at test_evaluate.py:{parse.__code__.co_firstlineno + 1} in parse"
+    with pytest.warns(MemobenchWarning, match=place):
+        evaluate({"faulty": faulty}, conversations(1), out=tmp_path)
+    assert place in mb.explain(tmp_path)["error_message"][0]
+
+
 def test_returning_nothing_is_an_answer_and_no_failure():
     class Empty(Notebook):
         def retrieve(self, question, top_k):
@@ -203,7 +214,7 @@ def test_a_judges_outage_is_nobodys_score_and_a_later_call_fills_it_in(tmp_path)
     options = {"reader": lambda prompt: reader(prompt).lower(), "judge": fragile, "out": tmp_path}
     with pytest.warns(MemobenchWarning) as warned:
         rows = questions(evaluate(**options))
-    assert "1 of 8 rows lack a result" in str(warned[-1].message)
+    assert "1 of 8 rows lack a result; check the model's server, key and name" in str(warned[-1].message)
     assert rows["ok"].all()
     assert (rows["correct"].isna().sum(), rows["correct"].mean()) == (1, 1)
     assert set(rows["stopping"]) == {"unfinished"}

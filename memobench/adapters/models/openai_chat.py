@@ -80,7 +80,7 @@ class OpenAIChat(OpenAIModel):
 
 class ChatEndpoint(HostedEndpoint):
     kind = CHAT
-    price_remedy = "give OpenAIChat price=(input, output), which is (0, 0) for a server of your own"
+    price_remedy = "give OpenAIChat price=(input, output) or use --price, with zeros for a server of your own"
     model: OpenAIChat
 
     def prepare(self, request: Request) -> Request:

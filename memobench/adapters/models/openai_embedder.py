@@ -90,7 +90,7 @@ class OpenAIEmbedder(OpenAIModel):
 
 class EmbeddingEndpoint(HostedEndpoint):
     kind = EMBEDDING
-    price_remedy = "give OpenAIEmbedder a price, which is 0 for a server of your own"
+    price_remedy = "give OpenAIEmbedder a price or use --embedder-price, with 0 for a server of your own"
     model: OpenAIEmbedder
 
     def prepare(self, request: Request) -> Request:
