@@ -66,8 +66,8 @@ def answer_lines(explained: pd.DataFrame) -> Iterator[list[str]]:
     """Yield a few lines of text for each row."""
     for row, outcome in zip(records(explained), explain.outcomes(explained), strict=True):
         who = ", ".join(filter(None, (row[schema.ITEM], row[schema.CANDIDATE], case_label(row).strip())))
-        fields = (
-            f"  {name}: {shorten(text, _LONGEST_PRINTED, placeholder=' …')}"
+        fields = [
+            f"  {name}: {_shortened(name, text)}"
             for name in (
                 explain.QUESTION,
                 explain.EXPECTED,
@@ -77,9 +77,24 @@ def answer_lines(explained: pd.DataFrame) -> Iterator[list[str]]:
                 explain.RETRIEVED,
             )
             for text in _texts(row, name)[:_TEXTS_PRINTED]
-        )
+        ]
         steps = [f"  {line}" for line in text_of(row, explain.STEPS).splitlines()]
-        yield [*map(plain, (f"{who}: {outcome}", *(steps or fields)))]
+        yield [*map(plain, (f"{who}: {outcome}", *(steps or [*fields, *_ranks(row)])))]
+
+
+def _shortened(column: str, text: str) -> str:
+    longest = _LONGEST_TEXT if column == schema.ERROR_MESSAGE else _LONGEST_PRINTED
+    return shorten(text, longest, placeholder=" …")
+
+
+def _ranks(row: Row) -> Iterator[str]:
+    """Yield where the evidence stood, which the few memories that are printed may not show."""
+    count, in_budget = len(_texts(row, explain.RETRIEVED)), as_float(row.get(explain.IN_BUDGET))
+    if count > _TEXTS_PRINTED and not pd.isna(in_budget):
+        ranks = [str(at + 1) for at, found in enumerate(row.get(explain.IS_EVIDENCE, ())) if found]
+        part = "some " * (row.get(explain.CAUSE) == explain.NOT_RETRIEVED)
+        evidence = f"; {part}evidence at rank {', '.join(ranks)}" * bool(ranks)
+        yield f"  in all: {count:,} retrieved, of which {in_budget:,.0f} fit the budget{evidence}"
 
 
 def _texts(row: Row, column: str) -> list[str]:

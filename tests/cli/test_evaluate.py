@@ -80,3 +80,21 @@ def test_the_report_has_a_folder_of_its_own(invoke, tmp_path):
     done = invoke(*SMALL, "--out", "run")
     assert done.exit_code == 0, done.output
     assert "gold evidence" in (tmp_path / "run/report/report.html").read_text(encoding="utf-8")
+
+
+def test_explain_says_how_far_past_the_budget_the_evidence_was(tmp_path):
+    class Fixed:
+        def remember(self, chat):
+            self.turn = chat.turns[0]
+
+        def retrieve(self, question, top_k):
+            return [*(digit * 40 for digit in "1234"), mb.Memory(self.turn.text, [self.turn.id])]
+
+    log = tmp_path / "chats.jsonl"
+    log.write_text('{"conversation": "ann", "role": "user", "content": "I moved to Graz."}')
+    asked = [{"question": "Where do I live?", "answer": "Graz", "evidence": ["ann:1"]}]
+    chats, out = mb.corpora.conversations(log, questions=asked), tmp_path / "out"
+    with pytest.warns(mb.MemobenchWarning, match="no evidence_recall"):
+        mb.evaluate({"mine": Fixed}, chats, controls=[], context_tokens=25, out=out, progress=False)
+    printed = CliRunner().invoke(main, ["explain", str(out)]).output
+    assert "5 retrieved, of which 2 fit the budget; evidence at rank 5" in printed
