@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from ....protocols import Chat, Memory, Question
 from ..pieces import turn_memories
-from .common import EMBEDDER, FIRST_USER, SourceLog, configure, gateway, safe_name, store_folder
+from .common import EMBEDDER, FIRST_USER, SourceLog, configure, dimensions, gateway, safe_name, store_folder
 
 _one_at_a_time = threading.Lock()  # as its server takes requests
 
@@ -31,6 +31,7 @@ class MemPalaceDriver:
             MEMPALACE_EMBEDDING_API_MODEL=EMBEDDER,
             ANONYMIZED_TELEMETRY="False",
         )
+        dimensions()  # so that a local embedder loads now, and not within the time limit of its first write
         del sys.argv[1:]  # it would read them as its own
         from mempalace import mcp_server
 
