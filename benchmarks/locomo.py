@@ -2,7 +2,7 @@
 
     python benchmarks/locomo.py locomo10.json [--chart docs/images/choice.svg]
 
-It needs the extras mem0, langgraph, sentence-transformers and transformers. mem0 stores the turns as they
+It needs the extras mem0, sentence-transformers and transformers. mem0 stores the turns as they
 are, since no model that runs here can follow its prompt for extraction. There is no judge: answers are
 scored by LoCoMo's F1. So small a reader's scores are not comparable with published ones. It also shows how
 well `answer_recall` agrees with the other scores.
@@ -38,12 +38,17 @@ def without_a_reader(path):
     data = mb.corpora.conversations(path).select(categories=ANSWERABLE)
     systems = {"plain strings": PlainStrings, "trigram": mb.adapters.SqliteMemory(tokenizer="trigram")}
     with warnings.catch_warnings(action="ignore"):  # that "plain strings" has no evidence_recall
-        samples = mb.evaluate(systems, data, progress=False)
-    asked = samples[samples["case"] == "evaluate/question"]
+        samples = mb.evaluate(systems, data, context_tokens=[300, 2000], progress=False)
+    for budget, asked in samples[samples["case"] == "evaluate/question"].groupby("param_budget"):
+        yield Figure("with no reader", f"{len(data.questions):,} questions, {budget:g} tokens of context")
+        yield from ranking(asked)
+
+
+def ranking(asked):
     means = asked.groupby("candidate", observed=True)[["answer_recall", "evidence_recall"]].mean()
     for name, (words, evidence) in means.iterrows():
         yield Figure(
-            f"{name}, on {len(data.questions):,} questions",
+            name,
             f"answer recall {words:.3f}, evidence {evidence:.3f}",
         )
     order = ["gold evidence", "bm25", "plain strings", "no memory"]
@@ -80,7 +85,6 @@ def figures(arguments):
     samples = mb.evaluate(
         {
             "mem0": mb.adapters.Mem0Memory(embedder),
-            "LangGraph": mb.adapters.LangGraphMemory(embedder),
             "hybrid": mb.adapters.HybridRetriever([mb.adapters.SqliteMemory(), dense]),
         },
         data,
@@ -116,8 +120,8 @@ def verdict(samples, candidate, baseline):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("path", help="LoCoMo's locomo10.json")
-    parser.add_argument("--conversations", type=int, default=6)
-    parser.add_argument("--questions", type=int, default=120)
+    parser.add_argument("--conversations", type=int, default=4)
+    parser.add_argument("--questions", type=int, default=60)
     parser.add_argument("--context-tokens", type=int, default=300)
     parser.add_argument("--reader", default="google/flan-t5-small")
     parser.add_argument("--out", help="a folder that keeps the run, for mb.explain and mb.report")

@@ -55,9 +55,9 @@ def test_limits_and_texts_reach_the_template(monkeypatch):
 
 
 @pytest.mark.parametrize("output_format", ["text", "markdown"])
-def test_the_output_of_a_run_ends_with_the_choice(capsys, output_format):
+def test_the_output_of_a_run_begins_with_the_choice(capsys, output_format):
     echo_run(simulate({"old": 2, "new": 1}), None, output_format)
-    assert capsys.readouterr().out.split("\n\n")[-1].startswith("Choose new.")
+    assert capsys.readouterr().out.lstrip("*").startswith("Choose new.")
 
 
 def test_a_control_that_does_not_search_is_never_called_faster(capsys):

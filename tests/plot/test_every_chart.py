@@ -44,9 +44,11 @@ def test_awkward_samples_stay_legible_and_stamped(name, awkward):
     if name == "history":
         stamp = frame[["machine", "shared_ci"]].iloc[0].to_dict()
         frame = mb.summarize(frame).assign(captured_at="2026-01-01", **stamp)
+    if name == "behaviours":
+        frame = frame.assign(case="evaluate/behaviour", category="update", passed=frame["ok"].astype(float))
     ax = CHARTS[name](frame)
     words = words_in(ax)
-    assert " ".join(words).count(HOSTILE) >= 2  # as the case, and as a candidate
+    assert " ".join(words).count(HOSTILE) >= 1 + (name != "behaviours")  # as a candidate, and as the case
     assert "Simulated CPU" in " ".join(words)
     assert "absolute times are illustrative" in " ".join(words)
     drawn = ax.figure.get_tightbbox()

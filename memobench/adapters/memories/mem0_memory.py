@@ -91,15 +91,24 @@ class Mem0Memory(LibraryMemory[_Mem0Store]):
     python: InitVar[str | os.PathLike[str] | None] = None
     _user: str = field(default=FIRST_USER, init=False)
 
-    def __new__(cls, *arguments: Any, **settings: Any) -> Any:
-        if settings.get("version") is None and settings.get("python") is None:
+    def __new__(
+        cls,
+        embedder: Any = None,  # a copy or a pickle passes nothing
+        model: ChatModel | None = None,
+        *_: Any,  # a subclass may take more
+        threshold: float = 0,
+        version: str | None = None,
+        python: str | os.PathLike[str] | None = None,
+        **more: Any,
+    ) -> Any:
+        if version is None and python is None:
             return super().__new__(cls)
         if cls is not Mem0Memory:
             raise MemobenchError(
                 f"{cls.__name__} is a class of your own, so it takes no version or python; "
                 f'write mb.adapters.Isolated(factory, requires=["mem0ai==VERSION"])'
             )
-        return IsolatedMem0(*arguments, **settings)
+        return IsolatedMem0(embedder, model, threshold=threshold, version=version, python=python, **more)
 
     def __post_init__(self, *_: object) -> None:
         super().__post_init__()

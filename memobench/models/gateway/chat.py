@@ -105,7 +105,7 @@ def _ask_hosted(endpoint: Endpoint, request: Mapping[str, Any], limit: Any) -> A
     """Systems allow replies far longer than they get, so that is reserved only once a reply needs it."""
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise GatewayError("max_tokens must be a whole number, 1 or more")
-    usual = endpoint.model.max_tokens or limit
+    usual: Any = endpoint.model.max_tokens or limit
     answer = call(endpoint, {**request, "max_tokens": min(limit, usual) if limit else usual})
     if answer.body["finish_reason"] == "length" and limit and limit > usual:
         try:

@@ -44,6 +44,7 @@ def behaviours(samples: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         panel.set(xlim=(-0.5, len(systems) - 0.5), ylim=(len(names) - 0.5, -0.5))
         panel.tick_params(length=0, labelcolor=INK, labelsize=9, labeltop=True, labelbottom=False)
         slanted: dict[str, Any] = {"rotation": 30, "ha": "left", "rotation_mode": "anchor"}
+        slanted = slanted if len(systems) <= 8 else {"rotation": 90}
         fits = len(systems) <= 4 or max(map(len, systems)) * len(systems) <= 50
         labels = wrapped([*systems], max(70 // len(systems), 20))
         panel.set_xticks(range(len(systems)), labels, parse_math=False, **({} if fits else slanted))
