@@ -34,7 +34,8 @@ def behaviours(samples: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         raise MemobenchError("the samples hold no checks of behaviour; evaluate on mb.corpora.scenarios()")
     systems = behaviour_rows(summary)
     panels: dict[str, list[Series]] = {"": []}
-    with chart(samples, ax, panels, key=f"{KEY} {_COLOURS}", height=0.37 * len(names)) as canvas:
+    height = 0.37 * len(names) + 1.6 * (len(systems) > 8)  # upright names need room
+    with chart(samples, ax, panels, key=f"{KEY} {_COLOURS}", height=height) as canvas:
         panel = canvas.ax
         for x, row in enumerate(systems.values()):
             for y, behaviour in enumerate(names):
