@@ -32,7 +32,8 @@ def test_a_released_folder_opens_whole(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", OPENED)
 def test_a_released_folder_gets_a_report(name, tmp_path):
-    assert "Which pet?" in mb.report(FOLDERS / name, tmp_path, texts=True).read_text(encoding="utf-8")
+    page = mb.report(FOLDERS / name, tmp_path, texts=True).read_text(encoding="utf-8")
+    assert {"finished": "Which pet?", "killed": "it has 3 of 8 results"}[name] in page
 
 
 @pytest.mark.parametrize("name", OPENED)

@@ -192,7 +192,8 @@ import os, signal, sys
 from tests.evaluation import doubles
 
 def count(stage, counting=doubles.count):
-    if [stage, str(counting(stage))] == sys.argv[2:]:
+    if [stage, str(counting(stage))] == sys.argv[2:] and not os.path.exists(f"{sys.argv[1]}/killed"):
+        os.mkdir(f"{sys.argv[1]}/killed")
         os.kill(os.getpid(), signal.SIGKILL)
     print(stage, flush=True)
 
@@ -217,8 +218,9 @@ def test_a_killed_run_goes_on_and_repeats_no_finished_call(stage, call, ingested
     assert (len(rows), rows["f1"].count(), set(rows["stopping"])) == (8, answered, {"unfinished"})
     assert mb.explain(tmp_path)["answer"].count() == answered
 
-    rows = questions(evaluate(reader=reader, judge=judge, out=tmp_path))
-    assert Counter(killed.stdout.split()) + CALLS == whole + Counter(remember=ingested_again)
+    resumed = subprocess.check_output(command, cwd=ROOT, text=True)
+    assert Counter((killed.stdout + resumed).split()) == whole + Counter(remember=ingested_again)
+    rows = questions(mb.load(tmp_path))
     assert (rows["correct"].sum(), set(rows["stopping"])) == (8, {"count"})
 
 

@@ -70,7 +70,7 @@ def test_a_stub_is_named_and_its_quality_never_shown():
 def test_every_section_copes_with_a_run_that_always_failed():
     samples = simulate({"a": 1, "b": 2}, ok=False, error_type="OSError", error_message="disk full")
     text = "\n".join(markdown(samples, name) for name in SECTIONS)
-    assert "search, b: every call failed" in text
+    assert "b failed in 100% of calls" in text
     assert "search, a: 200 × OSError: disk full" in text
     assert "nan" not in text.lower().replace("provenance", "")
 
