@@ -404,6 +404,8 @@ def _is_importable(function: types.FunctionType) -> bool:
 def _defines_class(kind: type, name: str, value: object) -> bool:
     if name == "__doc__":  # a dataclass writes its own, with the addresses of its defaults
         return not str(value).startswith(f"{kind.__name__}(")
+    if name.startswith("__annotate"):  # type hints, which are a function from Python 3.14
+        return False
     return not name.startswith("__") or name in _CLASS_DATA or isinstance(value, _METHODS)
 
 

@@ -36,12 +36,14 @@ def file_origin(filename: str) -> str:
 
 def namespace_origin(namespace: Mapping[str, Any]) -> str:
     """Return whose a module is, given its globals."""
+    if namespace.get("__name__") == "__main__":  # a tool that runs the user's code lends it this name
+        return USER
     if isinstance(filename := namespace.get("__file__"), str):
         return file_origin(filename)
     if folders := list(namespace.get("__path__") or ()):
         return file_origin(folders[0])
     package = str(namespace.get("__name__")).partition(".")[0]
-    if package in sys.stdlib_module_names - {"__main__"}:
+    if package in sys.stdlib_module_names:
         return PYTHON
     filename = getattr(sys.modules.get(package), "__file__", None)  # a part of a compiled library
     return file_origin(filename) if filename else USER

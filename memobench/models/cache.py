@@ -90,7 +90,9 @@ class RequestCache:
     def _connect(self) -> sqlite3.Connection:
         def connect(query: str) -> sqlite3.Connection:
             address = f"{self.path.as_uri()}?{query}"
-            return sqlite3.connect(address, _BUSY_S, uri=True, isolation_level=None, check_same_thread=False)
+            return sqlite3.connect(
+                address, timeout=_BUSY_S, uri=True, isolation_level=None, check_same_thread=False
+            )
 
         if self._read_only:  # a plain reader would leave a log beside the file
             connection = connect("mode=ro" if Path(f"{self.path}-wal").exists() else "immutable=1")
